@@ -1,0 +1,172 @@
+"""The plain data that passes between stages."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Rows = NDArray[np.float64]  # one box a row: x1, y1, x2, y2, score, class id; best first
+
+_IDENTITY = (1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+
+
+class Orientation(NamedTuple):
+    """How a player turns the stored picture: transpose first, then flip."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+
+class Layout(NamedTuple):
+    """How to read a picture's samples. The defaults describe 8-bit RGB."""
+
+    width: int
+    height: int
+    chroma_shift: tuple[int, int] = (0, 0)  # log2 of the subsampling in x and y
+    sample_bytes: int = 1
+    to_rgb: tuple[float, ...] = _IDENTITY  # 3x4 matrix from (samples, 1) to RGB from 0 to 255
+    orientation: Orientation = Orientation()
+    pixel_aspect: float = 1.0
+
+    @property
+    def upright(self) -> tuple[int, int]:
+        """Width and height in samples, after turning."""
+        return (self.height, self.width) if self.orientation.transpose else (self.width, self.height)
+
+    @property
+    def shown(self) -> tuple[int, int]:
+        """Width and height as a player shows them: turned, with square pixels."""
+        width = round(self.width * self.pixel_aspect)
+        return (self.height, width) if self.orientation.transpose else (width, self.height)
+
+
+class Surface(NamedTuple):
+    """Three channels in GPU memory. Pitches and steps are in bytes, for the first channel and the others."""
+
+    addresses: tuple[int, int, int]
+    pitches: tuple[int, int]
+    steps: tuple[int, int]
+    stream: Any  # the CUDA stream that wrote them
+
+
+@dataclass(slots=True, eq=False)
+class Picture:
+    """Pixels on the host (three planes, or one packed RGB array) or on the GPU.
+
+    A surface is borrowed from its decoder: it is good only until that decoder is asked for more.
+    """
+
+    layout: Layout
+    planes: tuple[NDArray[Any], ...] = ()
+    surface: Surface | None = None
+
+    def keep(self) -> "Picture":
+        """The same picture in a form that stays good."""
+        return self
+
+    def rgb(self, longest_side: int | None = None) -> Pixels:
+        """The picture as a player shows it. `longest_side` allows a smaller copy, for viewers."""
+        return self.planes[0]
+
+
+class Frame(NamedTuple):
+    """A decoded frame that is to be detected."""
+
+    sequence: int  # place among the frames that are to be detected; has no holes
+    number: int  # place in the source, from 0
+    time: float
+    picture: Picture
+
+
+class Gap(NamedTuple):
+    """Frames that get no result. One that had a place in the sequence gives it up here."""
+
+    reason: Literal["skipped", "damaged"]
+    frames: int = 1
+    sequence: int | None = None
+
+
+class Detections:
+    """The objects in one picture, best first."""
+
+    __slots__ = ("_names", "_rows")
+
+    def __init__(self, rows: Rows, names: Mapping[int, str]) -> None:
+        self._rows = rows
+        self._names = names
+
+    @property
+    def boxes(self) -> NDArray[np.float64]:
+        """[n, 4]: x1, y1, x2, y2 in pixels."""
+        return self._rows[:, :4]
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        return self._rows[:, 4]
+
+    @property
+    def class_ids(self) -> NDArray[np.int64]:
+        """The model's own ids. Compare models by `labels`."""
+        return self._rows[:, 5].astype(np.int64)
+
+    @property
+    def labels(self) -> list[str]:
+        return [self._names[class_id] for class_id in self.class_ids.tolist()]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        found = ", ".join(f"{name} {score:.2f}" for name, score in zip(self.labels, self.scores, strict=True))
+        return f"<{type(self).__name__}: {found or 'nothing'}>"
+
+
+class Origin(NamedTuple):
+    """Where results come from: the source's name, and how to fetch a frame's pixels by number."""
+
+    name: str
+    fetch: Callable[[int], Pixels]
+
+
+class FrameResult(Detections):
+    """The objects in one frame. `weak` holds those under the score threshold."""
+
+    __slots__ = ("_image", "_origin", "frame", "height", "time", "weak", "width")
+
+    def __init__(
+        self,
+        origin: Origin,
+        frame: int,
+        time: float,
+        size: tuple[int, int],
+        found: Detections,
+        weak: Detections,
+    ) -> None:
+        super().__init__(found._rows, found._names)
+        self._origin = origin
+        self._image: Pixels | None = None
+        self.frame = frame
+        self.time = time
+        self.width, self.height = size
+        self.weak = weak
+
+    @property
+    def source(self) -> str:
+        return self._origin.name
+
+    @property
+    def image(self) -> Pixels:
+        """The frame as [height, width, 3] RGB. It is decoded again on first use."""
+        if self._image is None:
+            self._image = self._origin.fetch(self.frame)
+        return self._image
+
+
+def rows_of(detections: Detections) -> Rows:
+    """The table behind `detections`, for outputs that take all of its columns at once."""
+    return detections._rows

@@ -1,0 +1,93 @@
+"""Parsers for single values, typed as text or passed from Python. Each raises ValueError with the remedy."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from vidpipe.errors import suggest
+
+T = TypeVar("T")
+Parser = Callable[[Any], T]
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError("Give one name or path.")
+    return str(value)
+
+
+def choice(*allowed: str) -> Parser[str]:
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in allowed:
+            raise ValueError(suggest(word, allowed))
+        return word
+
+    return parse
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("Give true or false.")
+    return word in ("true", "yes", "on", "1")
+
+
+def _float(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def number(low: float, high: float) -> Parser[float]:
+    def parse(value: Any) -> float:
+        if not low <= _float(value) <= high:
+            raise ValueError(f"Give a number from {low:g} to {high:g}.")
+        return float(value)
+
+    return parse
+
+
+def integer(low: int, high: int) -> Parser[int]:
+    def parse(value: Any) -> int:
+        found = _float(value)
+        if not (low <= found <= high and found.is_integer()):
+            raise ValueError(f"Give a whole number from {low} to {high}.")
+        return int(found)
+
+    return parse
+
+
+def seconds(value: Any) -> float:
+    parts = [_float(part) for part in str(value).split(":")]
+    if len(parts) > 3 or not all(0 <= part < math.inf for part in parts):
+        raise ValueError("Give seconds (90.5) or [hours:]minutes:seconds (1:30.5).")
+    return float(sum(part * 60**power for power, part in enumerate(reversed(parts))))
+
+
+def device(value: Any) -> str:
+    word = str(value).strip().lower()
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", word):
+        raise ValueError("Did you mean 'cuda:0'?" if "gpu" in word else suggest(word, ["auto", "cpu", "cuda:0"]))
+    return "cuda:0" if word == "cuda" else word
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    """One name or a list of them."""
+    return tuple(text(item) for item in (value if isinstance(value, list | tuple | set) else [value]))
+
+
+def names(value: Any) -> tuple[str, ...]:
+    """A list, or names with commas between them."""
+    found = tuple(name.strip() for item in texts(value) for name in item.split(",") if name.strip())
+    if not found:
+        raise ValueError("Give at least one name.")
+    return found
+
+
+def optional(parse: Parser[T], word: str) -> Parser[T | None]:
+    """Reads `word` as "not set"."""
+    return lambda value: None if str(value).strip().lower() == word else parse(value)
