@@ -1,0 +1,1 @@
+"""Stages, queues and the ledger. Knows no codec and no model."""

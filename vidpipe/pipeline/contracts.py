@@ -1,0 +1,50 @@
+"""What the pipeline needs from the parts that it joins."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, Protocol
+
+from vidpipe.records import Detections, Frame, FrameResult, Gap, Origin, Picture
+
+
+class Source(Protocol):
+    @property
+    def origin(self) -> Origin: ...
+
+    @property
+    def lanes(self) -> int:
+        """How many threads may call `read` at once."""
+
+    def read(self) -> Generator[Frame | Gap, None, None]:
+        """One lane's share of the frames. Between them, the lanes give each sequence number once."""
+
+
+class Model(Protocol):
+    @property
+    def frames_per_batch(self) -> int: ...
+
+    @property
+    def resize_threads(self) -> int: ...
+
+    @property
+    def detect_threads(self) -> int: ...
+
+    def resize(self, picture: Picture) -> Any:
+        """Returns the model's input. The picture is not read again."""
+
+    def detect(self, inputs: Sequence[Any]) -> Any: ...
+
+    def finish(self, inputs: Sequence[Any], raw: Any) -> list[tuple[Detections, Detections]]:
+        """The strong and the weak boxes of each input, in pixels."""
+
+
+class Viewer(Protocol):
+    """Neither call may block."""
+
+    def claim(self) -> bool:
+        """Whether the viewer wants a picture. After a yes it says no until `offer` is called."""
+
+    def offer(self, picture: Picture, result: FrameResult) -> None: ...
+
+
+# Takes a source's index and its next results, in order.
+Sink = Callable[[int, list[FrameResult]], None]
