@@ -1,0 +1,73 @@
+"""From a picture's planes to RGB at the model's size: scale the planes first, and convert after."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidpipe.devices.contracts import View
+from vidpipe.devices.host import opencv
+from vidpipe.records import Floats, Layout, Picture, Pixels
+
+
+def positions(source: int, target: int, sampling: str) -> NDArray[np.float64]:
+    """Where each of `target` samples falls among `source` ones."""
+    half = 0.5 if sampling == "centre" else 0.0
+    return np.clip((np.arange(target) + half) * (source / target) - half, 0, source - 1)
+
+
+def interpolate(plane: NDArray[Any], xs: NDArray[Any], ys: NDArray[Any]) -> Floats:
+    """Bilinear samples of [height, width] or [height, width, channels] on the grid `ys` by `xs`."""
+
+    def along(values: NDArray[Any], at: NDArray[Any], axis: int) -> Floats:
+        low = at.astype(np.intp)
+        weight = (at - low).astype(np.float32).reshape(-1, *[1] * (values.ndim - axis - 1))
+        first = values.take(low, axis).astype(np.float32)
+        blended: Floats = first + (values.take(low + 1, axis, mode="clip") - first) * weight
+        return blended
+
+    return along(along(plane, ys, 0), xs, 1)
+
+
+def _subsampled(at: NDArray[Any], shift: int) -> NDArray[Any]:
+    """Positions in a chroma plane that weigh its samples as if each were repeated to full size."""
+    low = at.astype(np.intp)
+    crosses: NDArray[Any] = (low + 1 >> shift) - (low >> shift)
+    return (low >> shift) + (at - low) * crosses  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=256)
+def _axes(layout: Layout, view: View, sampling: str, chroma: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The positions along the stored plane's x and y."""
+    (width, height), turn = layout.upright, layout.orientation
+    xs = view.x + positions(view.width, view.fitted_width, sampling)
+    ys = view.y + positions(view.height, view.fitted_height, sampling)
+    xs, ys = width - 1 - xs if turn.flip_x else xs, height - 1 - ys if turn.flip_y else ys
+    if turn.transpose:
+        xs, ys = ys, xs
+    shift_x, shift_y = layout.chroma_shift if chroma else (0, 0)
+    return _subsampled(xs, shift_x), _subsampled(ys, shift_y)
+
+
+@functools.lru_cache(maxsize=40)
+def _maps(layout: Layout, view: View, sampling: str, chroma: bool) -> tuple[NDArray[Any], ...]:
+    return tuple(np.meshgrid(*(axis.astype(np.float32) for axis in _axes(layout, view, sampling, chroma))))
+
+
+def sample(picture: Picture, view: View, sampling: str) -> Pixels:
+    """[fitted_height, fitted_width, 3] RGB."""
+    layout, cv2 = picture.layout, opencv()
+    matrix = np.array(layout.to_rgb, np.float32).reshape(3, 4)
+    if cv2 is not None and layout.sample_bytes == 1 and max(layout.width, layout.height) < 32767:
+        planes = [
+            cv2.remap(plane, *_maps(layout, view, sampling, i > 0), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            for i, plane in enumerate(picture.planes)
+        ]
+        rgb: Pixels = cv2.transform(cv2.merge(planes), matrix) if len(planes) == 3 else planes[0]
+    else:
+        planes = [interpolate(plane, *_axes(layout, view, sampling, i > 0)) for i, plane in enumerate(picture.planes)]
+        if len(planes) == 3:
+            planes = [a * planes[0] + b * planes[1] + c * planes[2] + d for a, b, c, d in matrix]
+        rgb = (np.dstack(planes).clip(0, 255) + 0.5).astype(np.uint8)
+    return rgb.transpose(1, 0, 2) if layout.orientation.transpose else rgb

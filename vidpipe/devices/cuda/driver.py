@@ -1,0 +1,54 @@
+"""Asks the NVIDIA driver what there is, without CuPy, so that a missing package can be named."""
+
+import contextlib
+import ctypes
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+_NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: tuple[int, int]
+
+
+class Survey(NamedTuple):
+    gpus: tuple[Gpu, ...] = ()
+    cuda: tuple[int, int] = (0, 0)  # the newest CUDA that the driver runs
+    fault: str | None = None  # set when a card is fitted but the driver does not offer it
+
+
+def _card_is_fitted() -> bool:
+    for device in Path("/sys/bus/pci/devices").glob("*"):
+        with contextlib.suppress(OSError):
+            nvidia = (device / "vendor").read_text().strip() == "0x10de"
+            if nvidia and (device / "class").read_text().startswith("0x03"):
+                return True
+    return False
+
+
+def survey() -> Survey:
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return Survey(fault="its driver is not installed" if _card_is_fitted() else None)
+    if status := driver.cuInit(0):
+        broken = status != _NO_DEVICE and (_card_is_fitted() or sys.platform == "win32")
+        return Survey(fault=f"its driver does not start (CUDA error {status})" if broken else None)
+
+    def ask(function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        getattr(driver, function)(ctypes.byref(answer), *arguments)
+        return answer.value
+
+    gpus = []
+    for index in range(ask("cuDeviceGetCount")):
+        handle, name = ask("cuDeviceGet", index), ctypes.create_string_buffer(256)
+        driver.cuDeviceGetName(name, len(name), handle)
+        major, minor = (ask("cuDeviceGetAttribute", which, handle) for which in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR))
+        gpus.append(Gpu(name.value.decode(), (major, minor)))
+    version = ask("cuDriverGetVersion")
+    return Survey(tuple(gpus), (version // 1000, version % 1000 // 10))

@@ -1,0 +1,66 @@
+"""Compiles the .cu files and passes arguments to them."""
+
+import functools
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from typing import Any
+
+import cupy as cp
+import cupyx
+import numpy as np
+
+from vidpipe.errors import DeviceError, VidpipeError, brief
+
+
+@functools.cache
+def _module(file: str) -> Any:
+    return cp.RawModule(code=(resources.files(__package__) / "kernels" / f"{file}.cu").read_text())
+
+
+@functools.cache
+def kernel(file: str, name: str, device: int) -> Any:
+    """A kernel for that device. CuPy keeps the compiled code on disk."""
+    with cp.cuda.Device(device):
+        return _module(file).get_function(name)
+
+
+def by_value(layout: str, *fields: float) -> np.ndarray:
+    """A C struct as a kernel argument. `layout` is in the notation of Python's struct module."""
+    packed = struct.pack(layout, *fields)
+    return np.frombuffer(packed, np.dtype([("bytes", np.uint8, len(packed))]))
+
+
+def blocks(threads: int, block: int) -> int:
+    return -(-threads // block)
+
+
+def pinned(shape: int | tuple[int, ...], dtype: type) -> np.ndarray:
+    """Host memory that the GPU can copy to and from without waiting."""
+    array: np.ndarray = cupyx.zeros_pinned(shape, dtype)
+    return array
+
+
+def upload(address: int, host: np.ndarray, stream: Any) -> None:
+    runtime = cp.cuda.runtime
+    runtime.memcpyAsync(address, host.ctypes.data, host.nbytes, runtime.memcpyHostToDevice, stream.ptr)
+
+
+def download(host: np.ndarray, address: int, stream: Any) -> None:
+    runtime = cp.cuda.runtime
+    runtime.memcpyAsync(host.ctypes.data, address, host.nbytes, runtime.memcpyDeviceToHost, stream.ptr)
+
+
+@contextmanager
+def explained(device: int) -> Iterator[None]:
+    """Runs on that device, and turns what CUDA raises into an error with a remedy."""
+    try:
+        with cp.cuda.Device(device):
+            yield
+    except VidpipeError:
+        raise
+    except (MemoryError, RuntimeError, OSError, cp.cuda.compiler.CompileException) as error:
+        full = isinstance(error, MemoryError) or "out of memory" in str(error)
+        remedy = "Lower --batch-size or --decoders" if full else "Run vidpipe doctor"
+        raise DeviceError(f"cuda:{device} failed: {brief(error)}. {remedy}, or pass --device cpu.") from error

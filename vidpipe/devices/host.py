@@ -1,0 +1,49 @@
+"""What this machine's CPU side offers."""
+
+import contextlib
+import functools
+import math
+import os
+import sys
+import threading
+from pathlib import Path
+from types import ModuleType
+
+from vidpipe.errors import VidpipeError, brief
+
+OPENCV_REMEDY = "Install the system libraries that it needs (apt-get install libgl1 libglib2.0-0)"
+
+
+@functools.cache
+def cores() -> int:
+    """The cores that this process may use, after its affinity mask and its container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        count = min(count, math.ceil(int(quota) / int(period)))
+    return count
+
+
+def give_way() -> None:
+    """Lowers the priority of the calling thread and of those it starts. Only Linux has this per thread."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            thread = threading.get_native_id()
+            os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 10)
+
+
+def require_opencv(purpose: str) -> ModuleType:
+    try:
+        import cv2
+    except ImportError as error:
+        raise VidpipeError(f"{purpose} needs OpenCV, which does not load: {brief(error)}. {OPENCV_REMEDY}.") from error
+    return cv2
+
+
+@functools.cache
+def opencv() -> ModuleType | None:
+    """OpenCV, or None on a server without libGL."""
+    try:
+        return require_opencv("This")
+    except VidpipeError:
+        return None
