@@ -1,0 +1,163 @@
+"""Opens a video file, and learns from its first frames what is needed to plan the rest."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice, pairwise
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from vidpipe.errors import SourceError, brief
+from vidpipe.records import Layout
+from vidpipe.sources.pictures import Colour, HostPicture, Presentation, orientation_of
+
+# Codecs with one frame in each packet, whose keyframes can be checked or trusted.
+_PLANNABLE = re.compile(r"h264|hevc|vp9|av1|mpeg[12]video|mpeg4|msmpeg4.*|mjpeg|prores")
+_TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg renders text files as video
+_SAMPLED_PACKETS = 48
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    path: Path
+    stream: int
+    codec: str
+    pixel_format: str
+    extradata: bytes
+    layout: Layout  # of the first frame
+    colour: Colour
+    presentation: Presentation
+    time_base: Fraction
+    rate: Fraction
+    first_pts: int | None
+    frames: int | None  # as declared or estimated; for progress only
+    declared_end: float | None  # seconds from the first frame, where the container states it for this stream
+    created: str | None  # when recording began, if the file says
+    shuffled: bool  # whether packets carry decode times, not presentation times
+    unplannable: str | None  # why frames cannot be numbered without decoding them all
+
+
+def open_container(path: Path) -> InputContainer:
+    # The prefix stops FFmpeg from reading "a:b.mp4" as a protocol, and the list keeps playlists off the network.
+    return av.open(f"file:{path}", metadata_errors="replace", container_options={"protocol_whitelist": "file"})
+
+
+def packets_of(container: InputContainer, stream: int) -> Iterator[av.Packet]:  # type: ignore[type-arg]
+    return (packet for packet in container.demux(container.streams[stream]) if packet.size)
+
+
+def _check_file(name: str, path: Path) -> None:
+    if re.match(r"[a-z][a-z0-9+]+://", name):
+        raise SourceError(f"{name.split(':')[0]}:// addresses are not supported. Give a video file.")
+    try:
+        if path.is_dir():
+            raise SourceError(f"{name} is a folder. Name the video files in it.")
+        if not path.exists():
+            raise SourceError(f"{name} does not exist. Check the path.")
+        if not path.is_file():
+            raise SourceError(f"{name} is not an ordinary file. Save the video to a file first.")
+        with path.open("rb") as file:
+            if not file.read(1):
+                raise SourceError(f"{name} is empty (0 bytes). Check that it was copied whole.")
+    except OSError as error:
+        raise SourceError(f"Cannot read {name}: {brief(error)}. Check the path and its permissions.") from error
+
+
+def _declared_end(container: InputContainer, stream: av.VideoStream, first_pts: int | None) -> float | None:
+    assert stream.time_base
+    first = float((first_pts or 0) * stream.time_base)
+    if "mp4" in container.format.name and stream.duration:
+        return float(((stream.start_time or 0) + stream.duration) * stream.time_base) - first
+    if container.format.name == "avi" and stream.frames:
+        return float(stream.frames * stream.time_base) - first
+    if "matroska" in container.format.name:
+        if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+            return int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]) - first
+        if len(container.streams) == 1 and container.duration:
+            return container.duration / av.time_base - first
+    return None
+
+
+def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
+    streams = [one for one in container.streams.video if not one.disposition & Disposition.attached_pic]
+    if not streams or container.format.name in _TEXT_FORMATS:
+        holds = "audio but no video" if container.streams.audio else "no video"
+        raise SourceError(f"{name} holds {holds}. Give a video file.")
+    stream = max(streams, key=lambda one: bool(one.disposition & Disposition.default))
+    context = stream.codec_context
+    if context is None or stream.time_base is None:
+        raise SourceError(f"{name} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
+
+    packets = packets_of(container, stream.index)
+    stamps: list[int | None] = []
+    frames: list[av.VideoFrame] = []
+    for packet in packets:
+        stamps.append(packet.pts)
+        try:
+            frames = context.decode(packet)
+        except av.FFmpegError:
+            continue
+        if frames:
+            break
+    if not (frames := frames or context.decode(None)):
+        raise SourceError(f"{name} has no frame that can be decoded. Check that it plays, and was copied whole.")
+    first = frames[0]
+    with suppress(av.FFmpegError):  # reported when decoding gets there
+        stamps += [packet.pts for packet in islice(packets, _SAMPLED_PACKETS)]
+
+    codec = context.codec.canonical_name
+    in_order = None not in stamps and all(a <= b for a, b in pairwise(stamps))  # type: ignore[operator]
+    shuffled = container.format.name == "avi" and (context.has_b_frames or not in_order)
+    unplannable = None
+    if not _PLANNABLE.fullmatch(codec):
+        unplannable = f"{codec} cannot be cut safely"
+    elif shuffled or first.pts is None or None in stamps or len(set(stamps)) < len(stamps):
+        unplannable = "its timestamps do not give the order of its frames"
+    elif first.interlaced_frame and codec in ("h264", "hevc"):
+        unplannable = "it is interlaced, so a packet may be half a frame"
+
+    rates = (stream.guessed_rate, stream.average_rate, Fraction(25))
+    rate = next(rate for rate in rates if rate and 0 < rate < 1000)
+    seconds = float(stream.duration * stream.time_base) if stream.duration else (container.duration or 0) / av.time_base
+    shown = Presentation(orientation_of(first), float(stream.sample_aspect_ratio or 1))
+    return VideoInfo(
+        path=path,
+        stream=stream.index,
+        codec=codec,
+        pixel_format=first.format.name,
+        extradata=context.extradata or b"",
+        layout=HostPicture(first, shown).layout,
+        colour=Colour.of(first),
+        presentation=shown,
+        time_base=Fraction(stream.time_base.numerator, stream.time_base.denominator),
+        rate=Fraction(rate.numerator, rate.denominator),
+        first_pts=first.pts,
+        frames=stream.frames or round(seconds * float(rate)) or None,
+        declared_end=_declared_end(container, stream, first.pts),
+        created=container.metadata.get("creation_time"),
+        shuffled=shuffled,
+        unplannable=unplannable,
+    )
+
+
+def probe(name: str) -> VideoInfo:
+    path = Path(name)
+    _check_file(name, path)
+    path = path.absolute()
+    try:
+        with open_container(path) as container:
+            return _inspect(name, path, container)
+    except av.FFmpegError as error:
+        with path.open("rb") as file:
+            is_mp4 = file.read(8)[4:] == b"ftyp"
+        if is_mp4:
+            raise SourceError(
+                f"{name} is an MP4 whose index is missing or broken, as when a recording is cut off. "
+                "Copy it again, or repair it with a tool such as untrunc."
+            ) from error
+        raise SourceError(f"{name} is not a video that FFmpeg can read ({brief(error)}). Give a video file.") from error

@@ -1,0 +1,75 @@
+"""Gives frames their times, and decides which are wanted. Both see frames in the order shown."""
+
+import math
+from dataclasses import dataclass
+
+from vidpipe.sources.probe import VideoInfo
+
+_SLACK = 0.00075  # seconds; Matroska and FLV round timestamps to the millisecond
+
+
+class Clock:
+    """Seconds from the first frame. Times always rise: a missing or backward stamp counts one frame on."""
+
+    def __init__(self, info: VideoInfo) -> None:
+        self._numerator, self._denominator = info.time_base.numerator, info.time_base.denominator
+        self._period = float(1 / info.rate)
+        self._base: tuple[int, float] | None = None  # a stamp and its time
+        self._stamp: int | None = None
+        self.last = -self._period
+
+    def restart(self) -> None:
+        """The next stamp has nothing to do with the last."""
+        self._base = self._stamp = None
+
+    def time(self, stamp: int | None) -> float:
+        time = self.last + self._period
+        if stamp is not None and stamp != self._stamp:
+            if self._base is None or (self._stamp is not None and stamp < self._stamp):
+                self._base = (stamp, time)
+            stated = self._base[1] + (stamp - self._base[0]) * self._numerator / self._denominator
+            time = stated if stated > self.last else self.last + self._period / 4
+            self._stamp = stamp
+        self.last = time
+        return time
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The filters apply in this order: range, keyframes, fps, every."""
+
+    start: float = 0.0
+    end: float | None = None
+    keyframes: bool = False
+    fps: float | None = None
+    every: int = 1
+    first_number: int = 0
+
+    def is_past(self, time: float) -> bool:
+        return self.end is not None and time >= self.end - _SLACK
+
+
+class Selector:
+    """Applies a selection to one pass over a source."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._interval = -1
+        self._passed = 0
+        self._chosen = 0
+
+    def choose(self, number: int, time: float, keyframe: bool) -> int | None:
+        """The frame's place in the sequence, or None if it is skipped."""
+        rule = self._selection
+        if number < rule.first_number or time < rule.start - _SLACK or (rule.keyframes and not keyframe):
+            return None
+        if rule.fps:
+            interval = math.floor((time - rule.start + _SLACK) * rule.fps)
+            if interval <= self._interval:
+                return None
+            self._interval = interval
+        self._passed += 1
+        if (self._passed - 1) % rule.every:
+            return None
+        self._chosen += 1
+        return self._chosen - 1

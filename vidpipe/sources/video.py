@@ -1,0 +1,167 @@
+"""A video file as a source: any number of lanes, each with a decoder, share one pass over its packets."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import av
+
+from vidpipe.errors import brief
+from vidpipe.records import Frame, Gap
+from vidpipe.sources.bitstream import syntax_of
+from vidpipe.sources.decoder import Decoded, Decoder
+from vidpipe.sources.planning import Coded, Cut, number_packets, plan_parts
+from vidpipe.sources.probe import VideoInfo, open_container, packets_of
+from vidpipe.sources.timeline import Clock, Selection, Selector
+
+# A part larger than this is decoded as it is read, while the other lanes wait.
+_MAX_PART_PACKETS, _MAX_PART_BYTES = 1000, 48 << 20
+_MAX_INSIDE = 64  # frames that a decoder can hold; one that is older than that will not come out
+
+
+class VideoReader:
+    """One pass over a file. `faults` lists the damage that it met."""
+
+    def __init__(self, info: VideoInfo, selection: Selection, make_decoder: Callable[[], Decoder], lanes: int) -> None:
+        self.lanes = 1 if info.unplannable else lanes
+        self.faults: list[str] = []
+        self._info, self._selection, self._make_decoder = info, selection, make_decoder
+        self._clock = Clock(info)
+        self._reached_eof = False
+        self._last_duration = 0.0  # how long the last frame is shown
+        self._plan = self._make_plan()
+        self._turn = threading.Lock()
+
+    def read(self) -> Generator[Frame | Gap, None, None]:
+        return self._read_in_sequence() if self._info.unplannable else self._read_parts()
+
+    def close(self) -> None:
+        self._plan.close()
+
+    def _fault(self, what: str) -> None:
+        if what not in self.faults:
+            self.faults.append(what)
+
+    def _packets(self) -> Generator[Any, None, None]:
+        durations: deque[int] = deque([0], maxlen=17)  # the last frame shown is among the last decoded
+        try:
+            with open_container(self._info.path) as container:
+                for packet in packets_of(container, self._info.stream):
+                    if packet.is_corrupt:
+                        self._fault("it has corrupt packets")
+                    durations.append(packet.duration or 0)
+                    yield packet
+        except av.FFmpegError as error:
+            self._fault(f"reading stopped early ({brief(error)})")
+        self._reached_eof = True
+        self._last_duration = float(max(max(durations) * self._info.time_base, 1 / self._info.rate))
+
+    def _missing_tail(self) -> Iterator[Gap]:
+        """A truncated file often ends without any error, so compare with the length that it declares."""
+        declared, rate = self._info.declared_end, float(self._info.rate)
+        if self._reached_eof and declared and not self._selection.is_past(self._clock.last):
+            missing = min(declared, self._selection.end or declared) - self._clock.last - self._last_duration
+            if missing * rate > 2.5:
+                self._fault(f"it ends at {self._clock.last:.1f} s of the {declared:.1f} s that it declares")
+                yield Gap("damaged", round(missing * rate))
+
+    def _finish(self, decoder: Decoder | None) -> None:
+        if decoder is not None:
+            if decoder.errors:
+                self._fault("the decoder reported errors")
+            decoder.close()
+
+    def _make_plan(self) -> Generator[Coded | Cut | Gap, None, None]:
+        info = self._info
+        syntax = syntax_of(info.codec, info.extradata)
+        with closing(self._packets()) as packets:
+            numbered = number_packets(packets, syntax, self._clock, self._selection, info.first_pts or 0)
+            yield from plan_parts(numbered, syntax, parallel=self.lanes > 1)
+        yield from self._missing_tail()
+
+    def _take_parts(self) -> Generator[Coded | Cut | Gap, None, None]:
+        """This lane's parts, each followed by a cut."""
+        while True:
+            part: list[Coded | Cut | Gap] = []
+            size, streaming = 0, self.lanes == 1
+            with self._turn:
+                for step in self._plan:
+                    part.append(step)
+                    if isinstance(step, Cut):
+                        break
+                    size += step.packet.size if isinstance(step, Coded) else 0
+                    if streaming := streaming or len(part) > _MAX_PART_PACKETS or size > _MAX_PART_BYTES:
+                        try:
+                            yield from part
+                        except GeneratorExit:
+                            self._plan.close()  # no other lane can go on from the middle of a part
+                            raise
+                        part = []
+                else:
+                    break
+            yield from part
+        yield from part
+        yield Cut()
+
+    def _read_parts(self) -> Generator[Frame | Gap, None, None]:
+        decoder: Decoder | None = None
+        inside: dict[int | None, Coded] = {}  # wanted frames that the decoder has been given, by rank
+
+        def deliver(frames: Iterable[Decoded], keep: int) -> Iterator[Frame | Gap]:
+            for frame in frames:
+                if coded := inside.pop(frame.pts, None):
+                    assert coded.sequence is not None and coded.number is not None
+                    yield Frame(coded.sequence, coded.number, coded.time, frame.picture)
+            while len(inside) > keep:
+                self._fault("some frames could not be decoded")
+                yield Gap("damaged", 1, inside.pop(min(inside, key=lambda rank: rank or 0)).sequence)
+
+        try:
+            with closing(self._take_parts()) as steps:
+                for step in steps:
+                    if isinstance(step, Coded):
+                        decoder = decoder or self._make_decoder()
+                        if step.sequence is not None:
+                            inside[step.rank] = step
+                        yield from deliver(decoder.decode(step.packet), _MAX_INSIDE)
+                    elif isinstance(step, Gap):
+                        yield step
+                    elif decoder:
+                        yield from deliver(decoder.drain(), 0)
+        finally:
+            self._finish(decoder)
+
+    def _read_in_sequence(self) -> Generator[Frame | Gap, None, None]:
+        """Decodes everything, and numbers the frames as they come out."""
+        info, selector, decoder = self._info, Selector(self._selection), self._make_decoder()
+        stamps: deque[int | None] = deque(maxlen=_MAX_INSIDE)
+
+        def decoded(packets: Iterable[Any]) -> Iterator[Decoded | None]:
+            for packet in packets:
+                stamps.append(packet.dts)
+                errors, frames = decoder.errors, 0
+                for frame in decoder.decode(packet):
+                    frames += 1
+                    yield frame
+                if decoder.errors > errors and not frames:
+                    yield None
+            yield from decoder.drain()
+
+        try:
+            with closing(self._packets()) as packets:
+                for number, frame in enumerate(decoded(packets)):
+                    stamp = stamps.popleft() if info.shuffled and stamps else frame.pts if frame else None
+                    time = self._clock.time(stamp)
+                    if self._selection.is_past(time):
+                        return
+                    if frame is None:
+                        yield Gap("damaged")
+                    elif (sequence := selector.choose(number, time, frame.keyframe)) is None:
+                        yield Gap("skipped")
+                    else:
+                        yield Frame(sequence, number, time, frame.picture)
+            yield from self._missing_tail()
+        finally:
+            self._finish(decoder)
