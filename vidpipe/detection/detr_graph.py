@@ -55,9 +55,7 @@ def build_detr(weights: Path, width: int, height: int) -> onnx.ModelProto:
         ],
         list(net.constants.values()),
     )
-    return helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8, producer_name="vidpipe"
-    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8, producer_name="vidpipe")
 
 
 class _Builder:

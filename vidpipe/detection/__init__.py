@@ -1,0 +1,1 @@
+"""Finds, prepares and loads models."""

@@ -1,0 +1,16 @@
+"""What a family hands to `prepare`."""
+
+from typing import NamedTuple
+
+import onnx
+
+from vidpipe.devices.contracts import HeadSpec, InputSpec
+from vidpipe.records import Floats
+
+
+class Draft(NamedTuple):
+    graph: onnx.ModelProto  # as devices.contracts.Network describes it, but not yet simplified
+    input: InputSpec
+    head: HeadSpec
+    anchors: Floats | None
+    witness: tuple[Floats, Floats, Floats]  # images, and the boxes and scores that the stock graph made of them

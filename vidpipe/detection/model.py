@@ -1,0 +1,75 @@
+"""A loaded model: pictures in, labelled boxes in pixels out."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vidpipe.config import Settings
+from vidpipe.detection.labels import Labels
+from vidpipe.detection.views import Geometry, plan_views
+from vidpipe.devices.contracts import Engine, InputSpec
+from vidpipe.errors import SettingsError, suggest
+from vidpipe.records import Detections, Floats, Picture
+
+
+class Identity(NamedTuple):
+    name: str
+    sha256: str
+    labels: Labels
+
+
+class Resized(NamedTuple):
+    slots: list[Any]
+    geometry: Geometry
+
+
+def class_ids(names: Sequence[str], labels: Labels) -> list[int]:
+    known = {label.lower() for label in labels.values()}
+    for name in names:
+        if name.lower() not in known:
+            raise SettingsError(f"The model has no class '{name}'. {suggest(name, labels.values())}")
+    wanted = {name.lower() for name in names}
+    return [class_id for class_id, label in labels.items() if label.lower() in wanted]
+
+
+class LoadedModel:
+    def __init__(self, identity: Identity, engine: Engine, spec: InputSpec, settings: Settings) -> None:
+        self.identity, self.engine = identity, engine
+        self.frames_per_batch = engine.batch_size
+        self.resize_threads, self.detect_threads = engine.resize_threads, engine.detect_threads
+        self._score, self._floor = settings.score, min(settings.score, settings.weak_score)
+        self._classes = None if settings.classes is None else class_ids(settings.classes, identity.labels)
+        self._geometry = functools.lru_cache(maxsize=64)(functools.partial(plan_views, spec=spec))
+
+    def resize(self, picture: Picture) -> Resized:
+        geometry = self._geometry(picture.layout)
+        return Resized(self.engine.load(picture, geometry.views), geometry)
+
+    def detect(self, inputs: Sequence[Resized]) -> Floats:
+        return self.engine.run([slot for one in inputs for slot in one.slots])
+
+    def finish(self, inputs: Sequence[Resized], raw: Floats) -> list[tuple[Detections, Detections]]:
+        """Works on the whole batch at once. Values are rounded here, so files and callers see the same."""
+        slot, place = np.nonzero(raw[:, :, 4] >= max(self._floor - 5e-5, 1e-9))
+        rows = raw[slot, place].astype(np.float64)
+        scale, shift, low, high = np.concatenate([one.geometry.to_pixels for one in inputs])[slot].transpose(1, 0, 2)
+        rows[:, :4] = np.minimum(np.maximum(rows[:, :4] * scale + shift, low), high).round(2)
+        rows[:, 4] = rows[:, 4].round(4)
+        keep = (rows[:, 2] > rows[:, 0]) & (rows[:, 3] > rows[:, 1])
+        if self._classes is not None:
+            keep &= np.isin(rows[:, 5], self._classes)
+        rows, frame = rows[keep], slot[keep]
+
+        counts = np.bincount(frame, minlength=len(inputs)).tolist()
+        strong = np.bincount(frame[rows[:, 4] >= self._score], minlength=len(inputs)).tolist()
+        labels, results, start = self.identity.labels, [], 0
+        for count, found in zip(counts, strong, strict=True):
+            middle, end = start + found, start + count
+            results.append((Detections(rows[start:middle], labels), Detections(rows[middle:end], labels)))
+            start = end
+        return results
+
+    def close(self) -> None:
+        self.engine.close()
