@@ -1,0 +1,72 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.clips import make_clip
+from tests.support.ssd import make_ssd
+from vidpipe.devices.cuda.driver import survey
+
+ROOT = Path(__file__).parent.parent
+DATA = os.environ.get("VIDPIPE_TEST_DATA") and Path(os.environ["VIDPIPE_TEST_DATA"]).resolve()
+
+
+def pytest_collection_modifyitems(items):
+    if not survey().gpus:
+        for item in items:
+            if item.get_closest_marker("gpu"):
+                item.add_marker(pytest.mark.skip(reason="no NVIDIA GPU"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment(tmp_path_factory):
+    """No test sees the user's settings or touches their cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("VIDPIPE_")]:
+            patch.delenv(name)
+        patch.setenv("VIDPIPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])))
+        yield
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def ssd(tmp_path_factory):
+    """The tiny SSD's path."""
+    return str(make_ssd(tmp_path_factory.mktemp("model") / "tiny.onnx"))
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """The path of 60 numbered frames at 25 fps."""
+    return str(make_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", 60))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """A function from a name under VIDPIPE_TEST_DATA to its path. Skips the test if it is not there."""
+
+    def find(name):
+        if not DATA or not (DATA / name).exists():
+            pytest.skip(f"VIDPIPE_TEST_DATA has no {name}")
+        return DATA / name
+
+    return find
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command in a process of its own, in an empty folder. `env` adds variables; None removes one."""
+
+    def run(*arguments, env=None):
+        variables = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+        command = [sys.executable, "-m", "vidpipe", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=240)
+
+    return run

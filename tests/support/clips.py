@@ -1,0 +1,79 @@
+"""Small videos whose frames show their own number, to the eye of a test and to the tiny SSD."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+WIDTH, HEIGHT, BITS = 384, 288, 10
+COLOURS = ((255, 0, 0), (0, 255, 0), (0, 0, 255))
+
+
+def square_of(number):
+    """The class, and the column and row on the tiny SSD's grid, of frame `number`'s square."""
+    return number % 3 + 1, number % 10 + 1, number // 10 % 9 + 2
+
+
+def numbered_frame(number, width=WIDTH, height=HEIGHT):
+    """A square whose colour and place follow the number, under a strip that spells it in binary."""
+    image = np.full((height, width, 3), 70, np.uint8)
+    kind, column, row = square_of(number)
+    image[row * height // 12 : (row + 1) * height // 12, column * width // 12 : (column + 1) * width // 12] = COLOURS[
+        kind - 1
+    ]
+    for bit in range(BITS):
+        image[: height // 12, bit * width // BITS : (bit + 1) * width // BITS] = 255 * (number >> bit & 1)
+    return image
+
+
+def number_in(rgb):
+    height, width = rgb.shape[:2]
+    return sum(int(rgb[height // 24, (2 * bit + 1) * width // (2 * BITS), 1] > 128) << bit for bit in range(BITS))
+
+
+def square_in(result):
+    """The best box, in the terms of `square_of`."""
+    x1, y1, x2, y2 = result.boxes[0]
+    return result.class_ids[0], int((x1 + x2) * 6 / result.width), int((y1 + y2) * 6 / result.height)
+
+
+def make_clip(
+    path,
+    frames=30,
+    *,
+    size=(WIDTH, HEIGHT),
+    codec="libx264",
+    options=None,
+    pix_fmt="yuv420p",
+    rate=25,
+    times=None,
+    audio=None,
+    first=0,
+    picture=numbered_frame,
+    **container_options,
+):
+    """`times` gives each frame's time in milliseconds; `audio` is a codec for a tone as long as the video."""
+    defaults = {"libx264": {"preset": "veryfast", "g": "12"}}.get(codec, {})
+    with av.open(f"file:{path}", "w", options=container_options) as container:
+        stream = container.add_stream(codec, rate, options={**defaults, **(options or {})})
+        (stream.width, stream.height), stream.pix_fmt = size, pix_fmt
+        stream.codec_context.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
+        sound = container.add_stream(audio, 8000 if "pcm" in audio else 44100, layout="mono") if audio else None
+        for i in range(frames):
+            frame = av.VideoFrame.from_ndarray(picture(first + i, *size), "rgb24").reformat(format=pix_fmt)
+            frame.pts, frame.time_base = times[i] if times else i, stream.codec_context.time_base
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+        if sound:
+            tone = 0.3 * np.sin(np.arange(round(frames / rate * sound.rate)) * 2 * np.pi * 440 / sound.rate)
+            frame = av.AudioFrame.from_ndarray(tone[None].astype(np.float32), "fltp", "mono")
+            frame.sample_rate, frame.pts = sound.rate, 0
+            container.mux(sound.encode(frame) + sound.encode(None))
+    return path
+
+
+def plainly_decoded(path):
+    """(seconds from the first frame, frame) as PyAV gives them, with nothing of vidpipe's."""
+    with av.open(f"file:{path}") as container:
+        frames = list(container.decode(video=0))
+    return [((frame.time or 0) - (frames[0].time or 0), frame) for frame in frames]

@@ -1,0 +1,132 @@
+"""`vidpipe.detect` and `vidpipe.Detector`."""
+
+import logging
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing, suppress
+from typing import Any, overload
+
+import numpy as np
+
+from vidpipe.assembly import Assembly
+from vidpipe.config import load_settings
+from vidpipe.detection.loading import load_model
+from vidpipe.devices.selection import select_device
+from vidpipe.errors import SettingsError
+from vidpipe.pipeline.channel import Channel, Stopped
+from vidpipe.pipeline.runner import Pipeline
+from vidpipe.records import Detections, FrameResult, Layout, Picture, Pixels
+from vidpipe.sources.probe import probe
+
+PathLike = str | os.PathLike[str]
+
+_log = logging.getLogger("vidpipe")
+_COMMAND_ONLY = ("output", "report", "show", "video_crf", "video_preset")
+_VIDEO_ONLY = ("decoder", "decoders", "every", "fps", "keyframes", "start", "end")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _refuse(settings: Mapping[str, Any], names: Iterable[str], owner: str) -> None:
+    for name in names:
+        if name in settings:
+            raise SettingsError(f"'{name}' is a setting of {owner}, and would have no effect here. Leave it out.")
+
+
+def detect(
+    source: PathLike | Iterable[PathLike], *, config: PathLike | None = None, **settings: Any
+) -> Generator[FrameResult, None, None]:
+    """Yields one result for each frame of a video, or of several, in order within each.
+
+    Keyword arguments are the keys of pipeline.yaml, such as `model`, `device`, `score`, `classes` and
+    `every`; `config` names such a file. Wrong settings and unreadable files raise at the call. Damage inside
+    a file and any step down from the fast path give a RuntimeWarning. Leaving the loop stops the threads.
+    """
+    _refuse(settings, _COMMAND_ONLY, "the run command")
+    chosen = load_settings(settings, config)
+    names = [os.fspath(one) for one in ([source] if isinstance(source, str | os.PathLike) else source)]
+    if not names:
+        raise SettingsError("No source was given. Pass the path of a video.")
+    assembly = Assembly([(name, probe(name)) for name in names], chosen, _warn)
+    for stage, place in assembly.placement.items():
+        _log.info("%s: %s", stage, place)
+    results = _stream(assembly)
+    weakref.finalize(results, assembly.close)  # for a generator that is never started
+    return results
+
+
+def _stream(assembly: Assembly) -> Generator[FrameResult, None, None]:
+    ready: Channel[list[FrameResult]] = Channel(8, 1)
+    pipeline = Pipeline(assembly.sources, assembly.model, [lambda _, results: ready.put(results)], on_end=ready.finish)
+    with closing(assembly):
+        pipeline.start()
+        try:
+            with suppress(Stopped):
+                while taken := ready.take():
+                    results = taken.pop()[::-1]
+                    while results:  # holds no result that has been handed over, nor its pixels
+                        yield results.pop()
+        finally:
+            ready.abort()
+            pipeline.stop()
+            pipeline.join()
+    for source in assembly.sources:
+        if source.faults:
+            _warn(f"{source.origin.name} is damaged: {'; '.join(source.faults)}.")
+
+
+class Detector:
+    """Loads a model once, and finds objects in RGB arrays.
+
+    Keyword arguments are the keys of pipeline.yaml that concern the model and the device.
+    """
+
+    def __init__(
+        self,
+        model: PathLike | None = None,
+        *,
+        device: str | None = None,
+        config: PathLike | None = None,
+        **settings: Any,
+    ) -> None:
+        _refuse(settings, _COMMAND_ONLY, "the run command")
+        _refuse(settings, _VIDEO_ONLY, "vidpipe.detect")
+        chosen = load_settings({"model": model, "device": device, **settings}, config)
+        self._device = select_device(chosen.device)
+        self._model = load_model(chosen, self._device.gpu, _warn, streaming=False)
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._model.close)
+        _log.info("detect: %s", self._model.engine.detect_place)
+
+    @property
+    def device(self) -> str:
+        """Where the model runs: "cpu" or "cuda:N"."""
+        return self._device.name
+
+    @overload
+    def __call__(self, images: list[Pixels] | tuple[Pixels, ...]) -> list[Detections]: ...
+    @overload
+    def __call__(self, images: Pixels) -> Any: ...
+
+    def __call__(self, images: Any) -> Any:
+        """Detections for one uint8 [H, W, 3] array; a list of them for a list or an [N, H, W, 3] array."""
+        single = not isinstance(images, list | tuple) and getattr(images, "ndim", 3) != 4
+        pictures = [_picture(image) for image in ([images] if single else images)]
+        model, found = self._model, []
+        with self._lock:
+            for start in range(0, len(pictures), model.frames_per_batch):
+                inputs = [model.resize(picture) for picture in pictures[start : start + model.frames_per_batch]]
+                found += [strong for strong, _ in model.finish(inputs, model.detect(inputs))]
+        return found[0] if single else found
+
+
+def _picture(image: Any) -> Picture:
+    if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,) and image.size):
+        given = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise SettingsError(f"A picture must be a NumPy uint8 array of [height, width, 3] RGB, not {given}.")
+    return Picture(Layout(image.shape[1], image.shape[0]), (np.ascontiguousarray(image),))

@@ -1,0 +1,34 @@
+"""How well two ways of running a model agree."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from vidpipe.devices.cpu.boxes import overlaps
+
+SCORE, PARTNER_SCORE, IOU = 0.5, 0.3, 0.9
+
+
+class Agreement(NamedTuple):
+    matched: int
+    boxes: int
+
+    @property
+    def share(self) -> float | None:
+        return self.matched / self.boxes if self.boxes else None
+
+
+def agreement(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> Agreement:
+    """Counts the reference's boxes with score >= 0.5 that have a partner of their class at IoU >= 0.9.
+
+    Each pair is one frame's reference rows and tested rows: x1, y1, x2, y2, score, class, in the same units.
+    Partners may score down to 0.3.
+    """
+    matched = boxes = 0
+    for reference, tested in pairs:
+        reference, tested = reference[reference[:, 4] >= SCORE], tested[tested[:, 4] >= PARTNER_SCORE]
+        shared, union = overlaps(reference, tested)
+        matched += int(((shared >= IOU * union) & (reference[:, None, 5] == tested[:, 5])).any(axis=1).sum())
+        boxes += len(reference)
+    return Agreement(matched, boxes)

@@ -1,0 +1,40 @@
+"""The `vidpipe` command. Each subcommand parses, calls and prints; heavy imports wait until it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from vidpipe import __version__
+from vidpipe.cli import bench, doctor, run
+from vidpipe.cli.terminal import say
+from vidpipe.errors import VidpipeError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run.run)
+app.command()(doctor.doctor)
+app.command()(bench.bench)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"vidpipe {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _describe(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Finds objects in video, and says where it runs and what holds it back."""
+
+
+def main() -> None:
+    # NumPy is never asked for a large product, and its idle threads would spin at start-up.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="vidpipe")
+    except VidpipeError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(error.exit_status)

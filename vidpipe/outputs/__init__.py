@@ -1,0 +1,1 @@
+"""Result files, drawing, annotated video and the window."""

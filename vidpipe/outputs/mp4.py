@@ -1,0 +1,136 @@
+"""Writes RGB frames as H.264 that browsers play, with their own times and the source's sound."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import Colorspace, VideoReformatter
+
+from vidpipe.records import Pixels
+
+_CLOCK = Fraction(1, 90000)
+_BT709, _LIMITED = 1, 1
+
+
+class Encoding(NamedTuple):
+    size: tuple[int, int]
+    rate: Fraction
+    crf: int
+    preset: str
+
+
+class _Sound:
+    """Copies the source's first audio track, or converts it to AAC if browsers would not play it."""
+
+    def __init__(self, source: InputContainer, output: Any) -> None:
+        self._output = output
+        self._track = source.streams.audio[0]
+        self._packets = self._read(source)
+        self._next = next(self._packets, None)
+        context = self._track.codec_context
+        self._copies = context.codec.canonical_name in ("aac", "mp3")
+        self._samples: int | None = None
+        if self._copies:
+            self._stream = output.add_stream_from_template(self._track)
+        else:
+            layout = "mono" if context.layout.nb_channels == 1 else "stereo"
+            self._stream = output.add_stream("aac", 48000, layout=layout)
+            self._resampler = av.AudioResampler("fltp", layout, 48000)
+        self._last_dts: int | None = None
+
+    def _read(self, source: InputContainer) -> Iterator[Any]:
+        try:
+            yield from (packet for packet in source.demux(self._track) if packet.size and packet.pts is not None)
+        except av.FFmpegError:
+            return  # damage is reported by the pass that detects
+
+    def advance(self, origin: float, until: float) -> None:
+        """Writes the sound up to `until` seconds after `origin`, which is on the source's own clock."""
+        while (packet := self._next) and (time := float(packet.pts * packet.time_base) - origin) < until:
+            self._next = next(self._packets, None)
+            if time < 0 or (self._last_dts is not None and packet.pts <= self._last_dts):
+                continue
+            self._last_dts = packet.pts
+            if self._copies:
+                packet.pts = packet.dts = packet.pts - round(origin / packet.time_base)
+                packet.stream = self._stream
+                self._output.mux(packet)
+            else:
+                self._convert(packet, time)
+
+    def _convert(self, packet: Any, time: float) -> None:
+        try:
+            frames = [out for frame in packet.decode() for out in self._resampler.resample(frame)]
+        except (av.FFmpegError, ValueError):
+            return
+        if self._samples is None or time * 48000 > self._samples + 9600:  # the start, or a hole in the sound
+            self._samples = round(time * 48000)
+        for frame in frames:
+            frame.pts, frame.time_base = self._samples, Fraction(1, 48000)
+            self._samples += frame.samples
+            self._output.mux(self._stream.encode(frame))
+
+    def finish(self) -> None:
+        if not self._copies:
+            self._output.mux(self._stream.encode(None))
+
+
+class Mp4Writer:
+    """`source` is read for its sound. `first_time` is the time of its first frame, on its own clock."""
+
+    def __init__(self, path: str, encoding: Encoding, source: InputContainer, first_time: float) -> None:
+        self._output: Any = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
+        self._stream = self._output.add_stream(
+            "libx264", encoding.rate, options={"crf": str(encoding.crf), "preset": encoding.preset}
+        )
+        self._size = encoding.size
+        context = self._stream.codec_context
+        context.width, context.height = (side + side % 2 for side in encoding.size)  # 4:2:0 needs even sides
+        context.pix_fmt, context.time_base, context.thread_type = "yuv420p", _CLOCK, "AUTO"
+        context.colorspace = context.color_primaries = context.color_trc = _BT709
+        context.color_range = _LIMITED
+        self._stream.time_base = _CLOCK
+        self._period = round(1 / (encoding.rate * _CLOCK))
+        self._reformatter = VideoReformatter()
+        playable = source.streams.audio and source.streams.audio[0].codec_context is not None
+        self._sound = _Sound(source, self._output) if playable else None
+        self._first_time = first_time
+        self._start: float | None = None
+        self._last_pts = -1
+
+    def write(self, rgb: Pixels, time: float) -> None:
+        self._start = time if self._start is None else self._start
+        width, height = self._stream.width, self._stream.height
+        if rgb.shape[1::-1] == self._size != (width, height):
+            rgb = np.pad(rgb, ((0, height - self._size[1]), (0, width - self._size[0]), (0, 0)), "edge")
+        frame = self._reformatter.reformat(
+            av.VideoFrame.from_numpy_buffer(rgb, "rgb24"),
+            *(width, height, "yuv420p"),
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range="MPEG",
+        )
+        self._last_pts = max(round((time - self._start) / _CLOCK), self._last_pts + 1)
+        frame.pts, frame.time_base = self._last_pts, _CLOCK
+        self._mux(self._stream.encode(frame))
+        if self._sound:
+            self._sound.advance(self._first_time + self._start, time - self._start)
+
+    def _mux(self, packets: list[Any]) -> None:
+        for packet in packets:
+            packet.duration = self._period  # the muxer uses it only for the last frame
+            self._output.mux(packet)
+
+    def close(self, *, all_sound: bool) -> None:
+        """`all_sound` keeps sound that goes on after the last frame."""
+        try:
+            self._output.start_encoding()
+            self._mux(self._stream.encode(None))
+            if self._sound and self._start is not None:
+                end = np.inf if all_sound else float((self._last_pts + self._period) * _CLOCK)
+                self._sound.advance(self._first_time + self._start, end)
+                self._sound.finish()
+        finally:
+            self._output.close()
