@@ -3,10 +3,14 @@
 version: 1
 
 # What to find
-model: auto             # a card's name or an .onnx file; auto is ssd-mobilenet-v1
+model: auto             # a card's name, a card or .onnx file, or hf:owner/repo/file.onnx; auto is the default card
 score: 0.5              # boxes from this score up are drawn and written as `detections`
 weak_score: 0.1         # boxes from this score up to `score` are written as `weak`
 classes: all            # or a list of labels, such as [person, car]
+labels: auto            # or a text file with one class name on each line; auto takes the model's own
+input_size: auto        # or WIDTHxHEIGHT, for a model that accepts other sizes than its card's
+nms_iou: auto           # a better box of the same class suppresses above this overlap; 1 turns NMS off
+max_boxes: auto         # the most boxes kept for one picture or tile
 
 # Where to run
 device: auto            # auto, cpu or cuda:N; auto takes a GPU if there is one, and fails if it is unusable

@@ -27,6 +27,10 @@ class Settings:
     score: float = _setting(0.5, values.number(0, 1))
     weak_score: float = _setting(0.1, values.number(0, 1))
     classes: tuple[str, ...] | None = _setting(None, values.names, "all")
+    labels: str | None = _setting(None, values.text, "auto")
+    input_size: tuple[int, int] | None = _setting(None, values.size, "auto")
+    nms_iou: float | None = _setting(None, values.number(0, 1), "auto")
+    max_boxes: int | None = _setting(None, values.integer(1, 3000), "auto")
 
     device: str = _setting("auto", values.device)
     runtime: str = _setting("auto", values.choice("auto", "fused", "onnxruntime"))

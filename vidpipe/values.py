@@ -68,6 +68,20 @@ def seconds(value: Any) -> float:
     return float(sum(part * 60**power for power, part in enumerate(reversed(parts))))
 
 
+def _pair(value: Any, high: int, example: str) -> tuple[int, int]:
+    parts = list(value) if isinstance(value, list | tuple) else re.split(r"[x\u00d7*]", str(value).lower())
+    try:
+        first, second = map(integer(1, high), parts * 2 if len(parts) == 1 else parts)
+    except ValueError:
+        raise ValueError(f"Give {example}, each from 1 to {high}.") from None
+    return first, second
+
+
+def size(value: Any) -> tuple[int, int]:
+    """Width and height. One number stands for both."""
+    return _pair(value, 4096, "width and height, such as 640x384")
+
+
 def device(value: Any) -> str:
     word = str(value).strip().lower()
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", word):

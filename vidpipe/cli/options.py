@@ -14,7 +14,11 @@ def option(metavar: str, description: str, *names: str) -> Any:
 
 Text = str | None
 Config = Annotated[Text, option("FILE", "Settings file. Default: ./pipeline.yaml, if there is one.", "--config")]
-Model = Annotated[Text, option("NAME|PATH", "A model card's name, or an .onnx file.", "--model")]
+Model = Annotated[Text, option("NAME|PATH", "A card's name, a card or .onnx file, or hf:owner/repo/file.", "--model")]
+Labels = Annotated[Text, option("FILE", "Class names, one on each line.", "--labels")]
+InputSize = Annotated[Text, option("WxH", "The model's input size, if it accepts others.", "--input-size")]
+NmsIou = Annotated[Text, option("IOU", "The overlap above which NMS suppresses. 1 turns it off.", "--nms-iou")]
+MaxBoxes = Annotated[Text, option("N", "The most boxes kept for one picture or tile.", "--max-boxes")]
 Device = Annotated[Text, option("auto|cpu|cuda:N", "Where the model runs. It never moves silently.", "--device")]
 Runtime = Annotated[Text, option("auto|fused|onnxruntime", "What runs the network on a GPU.", "--runtime")]
 Precision = Annotated[Text, option("auto|fp16|fp32", "The network's precision on a GPU.", "--precision")]

@@ -18,6 +18,7 @@ class Identity(NamedTuple):
     name: str
     sha256: str
     labels: Labels
+    family: str = "tf-ssd"
 
 
 class Resized(NamedTuple):
