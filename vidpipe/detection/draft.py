@@ -14,3 +14,5 @@ class Draft(NamedTuple):
     head: HeadSpec
     anchors: Floats | None
     witness: tuple[Floats, Floats, Floats]  # images, and the boxes and scores that the stock graph made of them
+    tolerance: float = 1e-3
+    ranked: bool = False  # whether the graph sorts its rows, so that their order proves nothing

@@ -18,8 +18,7 @@ COCO = {
 }
 # fmt: on
 
-# Label sets that a card may name: COCO's own ids, or the same 80 names counted from 0.
-NAMED = {"coco-91": COCO, "coco-80": dict(enumerate(COCO.values()))}
+COCO_SLOTS = 91  # columns of a model that is indexed by these ids
 
 
 class Labels(dict[int, str]):

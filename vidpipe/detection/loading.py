@@ -1,85 +1,78 @@
 """From a model's name to a model on a device. Every step down from the fast path is announced."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from vidpipe.config import Settings
-from vidpipe.detection.cards import Card, find_card
-from vidpipe.detection.hub import fetch
-from vidpipe.detection.labels import COCO, Labels
+from vidpipe.detection.cards import Card
 from vidpipe.detection.model import Identity, LoadedModel, class_ids
-from vidpipe.detection.prepared_cache import prepared
-from vidpipe.detection.stock import StockEngine
-from vidpipe.devices.contracts import Engine, InputSpec, Network
+from vidpipe.detection.resolving import Warn, resolve
+from vidpipe.devices.contracts import Engine, Network
 from vidpipe.devices.cpu.engine import CpuEngine
-from vidpipe.errors import ModelError, SettingsError, VidpipeError, brief
-
-Warn = Callable[[str], None]
+from vidpipe.errors import SettingsError
 
 
-class _StepDown(Exception):
-    """Only the stock graph is left. The message says why."""
+def _floor(settings: Settings) -> float:
+    return min(settings.score, settings.weak_score) - 5e-5  # scores are rounded to four places later
 
 
-def _prepare(path: Path, out: Path) -> Network:
-    from vidpipe.detection.graphs import CannotPrepare
-    from vidpipe.detection.prepare import prepare
-
-    try:
-        return prepare(path, out)
-    except CannotPrepare as reason:
-        raise _StepDown(str(reason)) from reason
-
-
-def _labels(card: Card, network: Network | None) -> Labels:
-    if card.labels is not None:
-        return Labels(card.labels)
-    if network is None:
-        return Labels()
-    head = network.head
-    return Labels(COCO if head.classes == 91 else {i: Labels()[i] for i in range(head.first_class, head.classes)})
-
-
-def _engine(network: Network, settings: Settings, gpu: int | None, streaming: bool, warn: Warn) -> Engine:
-    floor = min(settings.score, settings.weak_score) - 5e-5  # scores are rounded to four places later
+def _engine(
+    network: Network, card: Card, settings: Settings, gpu: int | None, streaming: bool, warn: Warn
+) -> Engine | None:
+    """None if only the stock graph is left."""
     if gpu is None:
-        return CpuEngine(network, floor, settings.batch_size, streaming=streaming)
+        return CpuEngine(network, _floor(settings), settings.batch_size, streaming=streaming)
     from vidpipe.devices.cuda.engine import Disagrees, open_engine
 
     fitting = max(1, min(32, 7_000_000 // (network.input.width * network.input.height)))
+    # A card's fp16 is what auto tries first, so only its fp32 changes anything.
+    card_decides = card.precision == "fp32" and settings.precision == "auto" and settings.runtime != "fused"
     try:
         return open_engine(
             network,
-            floor,
+            _floor(settings),
             gpu,
             runtime=settings.runtime,
-            precision=settings.precision,
+            precision="fp32" if card_decides else settings.precision,
             batch_size=settings.batch_size or (fitting if streaming else 1),
             warn=warn,
         )
-    except Disagrees as error:
+    except Disagrees:
         if (settings.runtime, settings.precision) != ("auto", "auto"):
             raise
-        raise _StepDown("on this GPU, its prepared form gives other results") from error
+        return None
 
 
-def load_model(settings: Settings, gpu: int | None, warn: Warn, *, streaming: bool = True) -> LoadedModel:
-    """`streaming` tunes for many frames a second; without it, for one picture's latency."""
+def load_model(
+    settings: Settings, gpu: int | None, warn: Warn, *, streaming: bool = True, stock: bool = False
+) -> LoadedModel:
+    """`streaming` tunes for many frames a second; without it, for one picture's latency.
+
+    `stock` runs the model's own graph plainly instead, as the reference for the fast path.
+    """
     if gpu is None and (settings.precision == "fp16" or settings.runtime == "fused"):
         raise SettingsError("fp16 and the fused runtime need a GPU. On the CPU, leave precision and runtime at auto.")
-    card = find_card(settings.model)
-    path, sha256 = fetch(card)
-    network, engine = None, None
-    try:
-        network = prepared(sha256, lambda out: _prepare(path, out))
-        class_ids(settings.classes or (), _labels(card, network))  # fail before the slow part
-        engine, spec = _engine(network, settings, gpu, streaming, warn), network.input
-    except _StepDown as reason:
-        try:
-            engine, spec = StockEngine(path, gpu), InputSpec(1, 1)
-        except VidpipeError:
-            raise
-        except Exception as error:
-            raise ModelError(f"ONNX Runtime cannot load {path}: {brief(error)}. Export the model again.") from error
-        warn(f"{card.name} runs as the stock graph, which is much slower: {reason}.")
-    return LoadedModel(Identity(card.name, sha256, _labels(card, network)), engine, spec, settings)
+    resolved = resolve(settings, warn)
+    card, network = resolved.card, resolved.network
+    identity = Identity(card.name, resolved.sha256, resolved.labels, resolved.reading.family)
+    class_ids(settings.classes or (), identity.labels)  # fail before the slow part
+    if network and not stock and (engine := _engine(network, card, settings, gpu, streaming, warn)):
+        if not network.batches and (settings.batch_size or 1) > 1:
+            warn(f"{card.name} takes one picture at a time, so the batch size is 1. Export it with a dynamic batch.")
+        return LoadedModel(identity, engine, network.input, settings)
+
+    from vidpipe.detection.stock_loading import open_stock
+
+    plain, spec = open_stock(resolved, gpu, _floor(settings))
+    if not stock:
+        reason = resolved.obstacle or "on this GPU, its prepared form gives other results"
+        unused = [key for key in ("precision", "runtime", "batch_size") if getattr(settings, key) not in ("auto", None)]
+        ignoring = f" It ignores {' and '.join(unused)}." if unused else ""
+        warn(f"{card.name} runs as the stock graph, which is much slower: {reason}.{ignoring}")
+    return LoadedModel(identity, plain, spec, settings)
+
+
+def stock_path(settings: Settings) -> Path:
+    """The model's own ONNX file; for DETR's weights, the graph that is built from them."""
+    from vidpipe.detection.stock_loading import graph_file
+
+    return graph_file(resolve(settings, lambda _: None))  # `load_model` announces a stand-in

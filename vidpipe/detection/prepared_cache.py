@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -10,23 +9,34 @@ from pathlib import Path
 
 import numpy as np
 
-from vidpipe.detection.hub import cache_error, cache_folder, sha256_of
+from vidpipe.detection.hub import cache_root, scratch_beside, sha256_of
+from vidpipe.detection.reading import Reading
 from vidpipe.devices.contracts import HeadSpec, InputSpec, Network
 
-RECIPE = 1  # raise it when `prepare` changes what it makes; older entries are then ignored
+RECIPE = 2  # raise it when `prepare` changes what it makes; older entries are then ignored
+
+Entry = tuple[Network, Reading]
 
 
-def _load(graph: Path, facts: Path) -> Network | None:
+def _paths(key: str) -> tuple[Path, Path]:
+    folder = cache_root() / "prepared"
+    return folder / f"{key}-{RECIPE}.onnx", folder / f"{key}-{RECIPE}.npz"
+
+
+def load(key: str) -> Entry | None:
+    """None if the entry is missing or damaged."""
+    graph, facts = _paths(key)
     with (
-        contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-        np.load(facts) as stored,
+        contextlib.suppress(OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile),
+        facts.open("rb") as file,
+        np.load(file) as stored,
     ):
         described = json.loads(str(stored["described"]))
         if graph.is_file() and sha256_of(graph) == described["sha256"]:
             spec = {
                 key: tuple(value) if isinstance(value, list) else value for key, value in described["input"].items()
             }
-            return Network(
+            network = Network(
                 graph,
                 InputSpec(**spec),  # type: ignore[arg-type]
                 HeadSpec(**described["head"]),
@@ -34,15 +44,19 @@ def _load(graph: Path, facts: Path) -> Network | None:
                 described["batches"],
                 (stored["boxes"], stored["scores"]),
             )
+            reading = Reading(**described["reading"])
+            names = reading.names and {int(key): name for key, name in reading.names.items()}  # JSON's keys are text
+            return network, replace(reading, names=names)
     return None
 
 
-def _store(network: Network, facts: Path) -> None:
+def _write_facts(network: Network, reading: Reading, facts: Path) -> None:
     described = {
         "sha256": sha256_of(network.path),
         "input": asdict(network.input),
         "head": asdict(network.head),
         "batches": network.batches,
+        "reading": asdict(reading),
     }
     arrays = {
         "described": np.array(json.dumps(described)),
@@ -54,18 +68,12 @@ def _store(network: Network, facts: Path) -> None:
     np.savez(facts, allow_pickle=False, **arrays)
 
 
-def prepared(key: str, build: Callable[[Path], Network]) -> Network:
-    """The cached network for `key`. If it is missing or damaged, `build` writes a graph to the path given."""
-    folder = cache_folder("prepared")
-    graph, facts = folder / f"{key}-{RECIPE}.onnx", folder / f"{key}-{RECIPE}.npz"
-    if network := _load(graph, facts):
-        return network
-    try:
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            network = build(Path(scratch, "graph.onnx"))
-            _store(network, Path(scratch, "facts.npz"))
-            network.path.replace(graph)
-            Path(scratch, "facts.npz").replace(facts)
-    except OSError as error:
-        raise cache_error(error) from error
-    return replace(network, path=graph)
+def store(key: str, build: Callable[[Path], Entry]) -> Entry:
+    """`build` writes a graph to the path given. If it raises, nothing is kept."""
+    graph, facts = _paths(key)
+    with scratch_beside(graph) as scratch:
+        network, reading = build(scratch / "graph.onnx")
+        _write_facts(network, reading, scratch / "facts.npz")
+        network.path.replace(graph)
+        (scratch / "facts.npz").replace(facts)
+    return replace(network, path=graph), reading

@@ -1,0 +1,127 @@
+"""What a family must say about its models, and the arithmetic that several of them share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from vidpipe.devices.contracts import HeadSpec
+
+if TYPE_CHECKING:
+    from vidpipe.detection.tail import Tail
+
+Array = np.ndarray[Any, Any]
+Outputs = Mapping[str, Array]  # a stock graph's outputs for one picture, without the batch axis
+
+_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+
+
+class Sample(NamedTuple):
+    """What a stock graph gave for one made-up picture, and what it says of itself."""
+
+    outputs: Outputs
+    inputs: tuple[str, ...]
+    size: tuple[int, int]  # width, height
+    named: int | None  # how many class names its metadata has
+
+    def names_allow(self, classes: int) -> bool:
+        return classes > 0 and self.named in (None, classes)
+
+
+class Habits(NamedTuple):
+    """How a family's publisher runs its models. A card overrides each of these."""
+
+    fit: str
+    iou: float = 1.0
+    max_boxes: int = 300
+    size: tuple[int, int] = (640, 640)  # for a graph that takes any
+    colour: str = "rgb"
+    divisor: float = 255.0
+    mean: tuple[float, ...] = (0.0, 0.0, 0.0)
+    std: tuple[float, ...] = (1.0, 1.0, 1.0)
+
+
+class Family(ABC):
+    """One model's outputs, read twice over: by `decode` in NumPy, and by `append` as nodes of the graph.
+
+    The two share no code, so that `prepare` can check one against the other. Both give boxes as x1, y1, x2, y2
+    in shares of the input, and a score for each class.
+    """
+
+    name: str
+    layout: str  # the outputs that it reads, for messages
+    habits: Habits
+    best_class_only = True
+    ranked = False  # whether the graph sorts its rows by score, so that a near tie can swap two
+    tolerance = 1e-3
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @abstractmethod
+    def fits(self) -> bool:
+        """Whether the outputs can be read this way. The other methods are only called if so."""
+
+    def typical(self) -> bool:
+        """Whether they also bear this family's marks, so that no card need name it."""
+        return True
+
+    @abstractmethod
+    def classes(self) -> int | None:
+        """None if the outputs hold class ids, and so do not show how many there are."""
+
+    def class_ids(self) -> Array:
+        """The ids in the sample, if the outputs hold any."""
+        return np.zeros(0)
+
+    @abstractmethod
+    def decode(self, outputs: Outputs, classes: int) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def append(self, tail: "Tail", classes: int) -> tuple[str, str]: ...
+
+    def head(self, classes: int) -> HeadSpec:
+        habits = self.habits
+        return HeadSpec(classes, best_class_only=self.best_class_only, iou=habits.iou, max_boxes=habits.max_boxes)
+
+
+class OneTable(Family):
+    """A family whose graph has one output, a table. Raw feature maps beside it, as in old YOLOv5, are ignored."""
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        tables = [name for name, value in sample.outputs.items() if value.ndim != 4]
+        found = len(tables) == 1 and sample.outputs[tables[0]].ndim == 2
+        self.output = tables[0] if found else ""
+        self.table = sample.outputs[self.output] if found else np.zeros((0, 0))
+
+
+def grid_strides(size: tuple[int, int], count: int) -> tuple[int, ...] | None:
+    """The strides whose grids have `count` cells between them."""
+    for strides in _STRIDES:
+        if sum(-(-size[0] // stride) * -(-size[1] // stride) for stride in strides) == count:
+            return strides
+    return None
+
+
+def are_shares(values: Array) -> bool:
+    return bool(((values >= -1e-3) & (values <= 1.001)).all())
+
+
+def are_whole(values: Array) -> bool:
+    return bool((values == values.round()).all())
+
+
+def corners(centred: Array) -> Array:
+    """From centre x, centre y, width, height."""
+    x, y, width, height = centred.T
+    return np.column_stack([x - width / 2, y - height / 2, x + width / 2, y + height / 2])
+
+
+def spread(scores: Array, ids: Array, classes: int) -> Array:
+    """Each row's score in its class's column."""
+    table = np.zeros((len(ids), classes), np.float32)
+    rows = np.flatnonzero((ids >= 0) & (ids < classes))
+    table[rows, ids[rows].astype(int)] = scores[rows]
+    return table

@@ -1,0 +1,54 @@
+"""DETR (Carion et al., 2020): for each query, class logits with "no object" last, and a centre and size in shares."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vidpipe.detection.families.base import Array, Family, Habits, Outputs, Sample, corners
+
+if TYPE_CHECKING:
+    from vidpipe.detection.tail import Tail
+
+
+def logits_name(sample: Sample) -> str:
+    """The output that goes with `pred_boxes`, or "" if there is no such pair."""
+    boxes = sample.outputs.get("pred_boxes")
+    for name in ("logits", "pred_logits"):
+        logits = sample.outputs.get(name)
+        if logits is not None and boxes is not None and logits.ndim == 2 and boxes.shape == (len(logits), 4):
+            return name
+    return ""
+
+
+def ends_with_no_object(logits: Array) -> bool:
+    """Most queries find nothing. Under a softmax they say so in the last column; under sigmoids all are low."""
+    return bool(((logits.argmax(axis=1) == logits.shape[1] - 1) & (logits[:, -1] > 0)).mean() > 0.5)
+
+
+class Detr(Family):
+    name = "detr"
+    layout = "logits [N, queries, classes + 1] and pred_boxes [N, queries, 4]"
+    habits = Habits("stretch", max_boxes=100, size=(800, 608), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+    tolerance = 5e-3  # in fp32, the order of sums alone moves the boxes of empty queries by 5e-4
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self._logits = logits_name(sample)
+
+    def fits(self) -> bool:
+        return bool(self._logits) and self.classes() > 0
+
+    def typical(self) -> bool:
+        return ends_with_no_object(self.sample.outputs[self._logits])
+
+    def classes(self) -> int:
+        return int(self.sample.outputs[self._logits].shape[1]) - 1
+
+    def decode(self, outputs: Outputs, classes: int) -> tuple[Array, Array]:
+        logits = outputs[self._logits]
+        raised = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return corners(outputs["pred_boxes"]), (raised / raised.sum(axis=1, keepdims=True))[:, :-1]
+
+    def append(self, tail: "Tail", classes: int) -> tuple[str, str]:
+        probabilities = tail("Softmax", tail.output(self._logits), axis=2)
+        return tail.corners(tail.output("pred_boxes")), tail.columns(probabilities, 0, classes)

@@ -1,0 +1,42 @@
+"""YOLOv10, YOLO26 and their like: final rows of x1, y1, x2, y2 in pixels, score and class id."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vidpipe.detection.families.base import Array, Habits, OneTable, Outputs, are_shares, are_whole, spread
+
+if TYPE_CHECKING:
+    from vidpipe.detection.tail import Tail
+
+
+class YoloNmsFree(OneTable):
+    name = "yolo-nms-free"
+    layout = "[N, rows, 6]"
+    habits = Habits("letterbox")
+    ranked = True
+
+    def fits(self) -> bool:
+        table = self.table
+        if table.shape[1] != 6 or not are_shares(table[:, 4]) or not are_whole(table[:, 5]):
+            return False
+        return not table[:, :4].any() or not are_shares(table[:, :4])  # empty rows, or pixels
+
+    def typical(self) -> bool:
+        """Corners, not centres and sizes."""
+        return bool((self.table[:, 2:4] < self.table[:, :2]).sum() <= 0.1 * len(self.table))
+
+    def classes(self) -> None:
+        return None
+
+    def class_ids(self) -> Array:
+        return self.table[:, 5]
+
+    def decode(self, outputs: Outputs, classes: int) -> tuple[Array, Array]:
+        table = outputs[self.output]
+        return table[:, :4] / np.tile(self.sample.size, 2), spread(table[:, 4], table[:, 5], classes)
+
+    def append(self, tail: "Tail", classes: int) -> tuple[str, str]:
+        table = tail.output(self.output)
+        boxes = tail.shares(tail.columns(table, 0, 4), self.sample.size)
+        return boxes, tail.one_hot(tail.columns(table, 4, 5), tail.columns(table, 5, 6), classes)

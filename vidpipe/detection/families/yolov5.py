@@ -1,0 +1,37 @@
+"""YOLOv5 and its like: rows of centre and size in pixels, objectness and class probabilities."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vidpipe.detection.families.base import Array, Habits, OneTable, Outputs, are_shares, corners, grid_strides
+
+if TYPE_CHECKING:
+    from vidpipe.detection.tail import Tail
+
+
+class YoloV5(OneTable):
+    name = "yolov5"
+    layout = "[N, anchors, 5 + classes]"
+    habits = Habits("letterbox", iou=0.45)
+
+    def fits(self) -> bool:
+        table = self.table
+        return self.sample.names_allow(self.classes()) and are_shares(table[:, 4:]) and not are_shares(table[:, :4])
+
+    def typical(self) -> bool:
+        """Three anchors in each cell, and boxes that have been decoded."""
+        cells, rest = divmod(len(self.table), 3)
+        return not rest and grid_strides(self.sample.size, cells) is not None and self.table[:, 2:4].min() >= 0
+
+    def classes(self) -> int:
+        return int(self.table.shape[1]) - 5
+
+    def decode(self, outputs: Outputs, classes: int) -> tuple[Array, Array]:
+        table = outputs[self.output]
+        return corners(table[:, :4]) / np.tile(self.sample.size, 2), table[:, 4:5] * table[:, 5:]
+
+    def append(self, tail: "Tail", classes: int) -> tuple[str, str]:
+        table = tail.output(self.output)
+        scores = tail("Mul", tail.columns(table, 4, 5), tail.columns(table, 5, 5 + classes))
+        return tail.corners(table, self.sample.size), scores

@@ -1,0 +1,65 @@
+"""YOLOX (Ge et al., 2021): one row for each grid cell, of box, objectness and class probabilities.
+
+The usual export leaves the box as an offset from the cell and a log size, both in strides. With
+`--decode_in_inference` it is a centre and size in pixels.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vidpipe.detection.families.base import Array, Habits, OneTable, Outputs, are_shares, corners, grid_strides
+
+if TYPE_CHECKING:
+    from vidpipe.detection.tail import Tail
+
+
+class Yolox(OneTable):
+    name = "yolox"
+    layout = "[N, cells, 5 + classes]"
+    habits = Habits("letterbox-top-left", iou=0.45, colour="bgr", divisor=1.0)
+
+    def fits(self) -> bool:
+        return bool(self._strides()) and self.sample.names_allow(self.classes()) and are_shares(self.table[:, 4:])
+
+    def typical(self) -> bool:
+        """Once decoded, its outputs look like those of models that want other input, such as YOLOv6."""
+        return not self._decoded() and not are_shares(self.table[:, :4])
+
+    def classes(self) -> int:
+        return int(self.table.shape[1]) - 5
+
+    def _strides(self) -> tuple[int, ...]:
+        return grid_strides(self.sample.size, len(self.table)) or ()
+
+    def _decoded(self) -> bool:
+        return bool(np.median(self.table[:, 0]) > self.sample.size[0] / 4)
+
+    def decode(self, outputs: Outputs, classes: int) -> tuple[Array, Array]:
+        table, (width, height), start = outputs[self.output], self.sample.size, 0
+        boxes = table[:, :4].copy()
+        for stride in () if self._decoded() else self._strides():
+            across, down = -(-width // stride), -(-height // stride)
+            level = boxes[start : start + across * down]
+            row, column = np.divmod(np.arange(across * down), across)
+            level[:, 0], level[:, 1] = (level[:, 0] + column) * stride, (level[:, 1] + row) * stride
+            level[:, 2:] = np.exp(level[:, 2:]) * stride
+            start += across * down
+        return corners(boxes) / (width, height, width, height), table[:, 4:5] * table[:, 5:]
+
+    def append(self, tail: "Tail", classes: int) -> tuple[str, str]:
+        table, (width, height) = tail.output(self.output), self.sample.size
+        scores = tail("Mul", tail.columns(table, 4, 5), tail.columns(table, 5, 5 + classes))
+        if self._decoded():
+            return tail.corners(table, (width, height)), scores
+        cells = np.array(
+            [
+                (x / width, y / height, stride / width, stride / height)
+                for stride in self._strides()
+                for y in range(0, height, stride)
+                for x in range(0, width, stride)
+            ]
+        )
+        centre = tail("Add", tail("Mul", tail.columns(table, 0, 2), cells[:, 2:]), cells[:, :2])
+        half = tail("Mul", tail("Exp", tail.columns(table, 2, 4)), cells[:, 2:] / 2)
+        return tail.around(centre, half), scores

@@ -1,0 +1,117 @@
+"""From a model's name to its card, its labels and its prepared network: everything that needs no device."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from vidpipe.config import Settings
+from vidpipe.detection import prepared_cache
+from vidpipe.detection.cards import DEFAULT, STAND_INS, Card, find_card, overridden
+from vidpipe.detection.hub import HubRefused, by_hand, cache_root, cached_sha256, fetch, sha256_of, write_whole
+from vidpipe.detection.labels import Labels
+from vidpipe.detection.naming import labels_for
+from vidpipe.detection.reading import Reading, Unprepared
+from vidpipe.devices.contracts import HeadSpec, Network
+from vidpipe.errors import ModelError
+
+Warn = Callable[[str], None]
+
+
+class Resolved(NamedTuple):
+    card: Card  # with the settings' overrides
+    sha256: str
+    reading: Reading
+    labels: Labels
+    network: Network | None
+    obstacle: str = ""  # why there is no network
+
+
+def with_nms(head: HeadSpec, card: Card) -> HeadSpec:
+    iou = head.iou if card.nms_iou is None else card.nms_iou
+    return replace(head, iou=iou, max_boxes=card.max_boxes or head.max_boxes)
+
+
+def _key(card: Card, sha256: str) -> str:
+    """Covers all that `prepare` reads. Labels and NMS settings are applied afterwards."""
+    stated = json.dumps([card.family, card.input_keys], sort_keys=True)
+    return f"{sha256}-{hashlib.sha256(stated.encode()).hexdigest()[:12]}"
+
+
+def _finish(card: Card, sha256: str, network: Network, reading: Reading) -> Resolved:
+    network = replace(network, head=with_nms(network.head, card))
+    return Resolved(card, sha256, reading, labels_for(card, reading), network)
+
+
+def _from_file(card: Card, path: Path, sha256: str) -> Resolved:
+    entry = prepared_cache.load(_key(card, sha256))
+    if entry and all(sha256_of(path.parent / name) == digest for name, digest in entry[1].beside.items()):
+        return _finish(card, sha256, *entry)
+
+    def build(out: Path) -> prepared_cache.Entry:
+        from vidpipe.detection.prepare import prepare
+
+        network, reading = prepare(path, card, out)
+        labels_for(card, reading)  # a wrong count must leave no entry
+        return network, reading
+
+    try:
+        return _finish(card, sha256, *prepared_cache.store(_key(card, sha256), build))
+    except Unprepared as reason:
+        return Resolved(card, sha256, reason.reading, labels_for(card, reason.reading), None, str(reason))
+
+
+def _resolve(card: Card) -> Resolved:
+    if (known := cached_sha256(card)) and (entry := prepared_cache.load(_key(card, known))):
+        return _finish(card, known, *entry)
+    vetted: list[Resolved] = []
+    path, sha256 = fetch(card, lambda new, digest: vetted.append(_from_file(card, new, digest)))
+    return vetted[0] if vetted else _from_file(card, path, sha256)
+
+
+def _stand_in_notice(card: Card, reason: str) -> str:
+    return (
+        f"USING {card.name} IN PLACE OF THE DEFAULT MODEL, {DEFAULT}, which the Hugging Face hub did not serve "
+        f"({reason}). Speed and results differ. To ask the hub again, run: vidpipe models pull {DEFAULT}"
+    )
+
+
+def _default_or_stand_in(settings: Settings, warn: Warn) -> Resolved:
+    cards = [overridden(find_card(name), settings) for name in (DEFAULT, *STAND_INS)]
+    note = cache_root() / "default-refused"  # holds the reason, once a stand-in has been used
+    reasons: dict[str, str] = {}
+    if not cached_sha256(cards[0]) and (kept := [card for card in cards if cached_sha256(card)]):
+        with contextlib.suppress(OSError, ValueError):
+            reasons[DEFAULT], cards = note.read_text("utf-8"), kept
+
+    noted, silent = bool(reasons), False
+    for card in cards:
+        if silent and not cached_sha256(card):  # a hub that does not answer would cost the same wait again
+            continue
+        try:
+            resolved = _resolve(card)
+        except HubRefused as refusal:
+            reasons[card.name], silent = refusal.reason, refusal.timed_out
+            continue
+        if card.name != DEFAULT:
+            warn(_stand_in_notice(card, reasons[DEFAULT]))
+            if not noted:
+                with contextlib.suppress(ModelError):  # a cache that is filled but read-only still serves
+                    write_whole(note, reasons[DEFAULT].encode())
+        return resolved
+    raise ModelError(
+        "The Hugging Face hub served none of the built-in models "
+        f"({'; '.join(f'{name}: {reason}' for name, reason in reasons.items())}). {by_hand(find_card(DEFAULT))}, "
+        "set HF_ENDPOINT to a mirror that has one, or run 'vidpipe models pull' on another machine and copy its "
+        "cache to VIDPIPE_CACHE."
+    )
+
+
+def resolve(settings: Settings, warn: Warn) -> Resolved:
+    """Downloads and prepares what is not cached. A model that was named is never replaced."""
+    if settings.model is None:
+        return _default_or_stand_in(settings, warn)
+    return _resolve(overridden(find_card(settings.model), settings))
