@@ -140,6 +140,11 @@ def _learn_head(
     # The last anchors are the largest, so these boxes overlap each other and the picture's edges.
     chosen = count - 1 - random.permutation(min(count, 120))[:60]
     logits[chosen, random.choice(sorted({1, classes - 1}), len(chosen))] = np.linspace(1, 4, len(chosen))
+    # Two boxes at a corner that overlap much only once they are clipped, to show whether clipping precedes NMS.
+    pair, centres, sides = chosen[:2], np.array([[-0.9], [0.1]]), np.array([[2.2], [0.2]])
+    moves = (centres - anchors[pair, :2]) / anchors[pair, 2:4], np.log(sides / anchors[pair, 2:4])
+    encodings[pair] = np.hstack(moves) / anchors[pair, 4:]
+    logits[pair, 1:], logits[pair, 1] = -12, (5, 4.5)
 
     outputs = ssd_output_names([one.name for one in index.model.graph.output])
     run = Evaluator(index.cut([float_value(boxes, box_shape), float_value(scores, score_shape)], outputs))

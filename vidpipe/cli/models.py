@@ -1,0 +1,123 @@
+"""`vidpipe models list | pull | inspect | check`"""
+
+from typing import Annotated
+
+import typer
+
+from vidpipe import values
+from vidpipe.cli import options
+from vidpipe.cli.options import Text, option
+from vidpipe.cli.terminal import plain, say, warn
+from vidpipe.config import parse_entry
+from vidpipe.textfiles import Entry
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List, fetch, inspect and check models.")
+
+_MODEL_HELP = "A card's name, a card or .onnx file, or hf:owner/repo/file."
+_ENOUGH = 0.95  # the share of boxes that must agree
+
+Model = Annotated[Text, typer.Argument(metavar="[MODEL]", help=f"{_MODEL_HELP} Default: the one that `run` takes.")]
+
+
+def _line(subject: str, detail: str) -> None:
+    typer.echo(f"{subject:<11}{plain(detail)}")
+
+
+@app.command("list")
+def list_cards() -> None:
+    """List the built-in models, and whether each is downloaded."""
+    from vidpipe.detection.cards import DEFAULT, built_in, read_card
+    from vidpipe.detection.hub import cache_root, cached_sha256
+
+    rows = [["name", "family", "licence", "cached", "description"]]
+    for card in sorted(map(read_card, built_in().values()), key=lambda card: card.name != DEFAULT):
+        name, cached = card.name + " (default)" * (card.name == DEFAULT), "yes" if cached_sha256(card) else "no"
+        rows.append([name, card.family or "", card.licence or "", cached, card.description or ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    say(f"The cache is {cache_root()}. VIDPIPE_CACHE moves it.", "dim")
+
+
+@app.command()
+def pull(
+    model: Model = None,
+    config: options.Config = None,
+    labels: options.Labels = None,
+    input_size: options.InputSize = None,
+) -> None:
+    """Download, check and prepare a model, so that later runs need no network."""
+    settings = options.settings_from(dict(locals()))
+    from vidpipe.detection.hub import fetch
+    from vidpipe.detection.resolving import resolve
+
+    resolved = resolve(settings, warn)
+    path, _ = fetch(resolved.card)  # a warm run does not read the download, so it is verified here
+    if resolved.network is None:
+        warn(f"{resolved.card.name} will run as the stock graph, which is much slower: {resolved.obstacle}.")
+    typer.echo(plain(f"{resolved.card.name} is ready: {path}"))
+
+
+@app.command()
+def inspect(
+    model: Model = None,
+    config: options.Config = None,
+    labels: options.Labels = None,
+    input_size: options.InputSize = None,
+    nms_iou: options.NmsIou = None,
+    max_boxes: options.MaxBoxes = None,
+) -> None:
+    """Show how vidpipe reads a model: its family, input, labels and NMS. Downloads it if need be."""
+    settings = options.settings_from(dict(locals()))
+    from vidpipe.detection.describing import describe
+    from vidpipe.detection.resolving import resolve
+
+    for subject, detail in describe(resolve(settings, warn)):
+        _line(subject, detail)
+
+
+@app.command()
+def check(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)],
+    video: Annotated[str, typer.Argument(metavar="VIDEO", help="A video that shows what the model finds.")],
+    frames: Annotated[str, option("N", "How many frames to compare. Default: 50.")] = "50",
+    device: options.Device = None,
+    config: options.Config = None,
+    labels: options.Labels = None,
+    input_size: options.InputSize = None,
+    nms_iou: options.NmsIou = None,
+    max_boxes: options.MaxBoxes = None,
+    decoder: options.Decoder = None,
+    runtime: options.Runtime = None,
+    precision: options.Precision = None,
+    batch_size: options.BatchSize = None,
+) -> None:
+    """Show how well the fast path agrees with the model's own graph, run plainly.
+
+    Exits with 1 if under 95% of either side's boxes have a partner on the other, or if nothing could be compared.
+    """
+    settings = options.settings_from(dict(locals()), "video", "frames")
+    count = parse_entry("frames", Entry(frames, "Option frames"), values.integer(1, 10**6))
+    from vidpipe.bench.agreement import IOU, SCORE
+    from vidpipe.bench.model_check import compare_on_video
+
+    found = compare_on_video(video, settings, warn, count)
+    _line("model", found.model)
+    _line("fast path", found.fast_place)
+    _line("reference", found.stock_place)
+    _line("compared", f"{found.frames} frames; boxes from score {SCORE} need a partner of their class at IoU {IOU}")
+    sides = (("kept", found.kept, "reference"), ("confirmed", found.confirmed, "fast path"))
+    for subject, side, owner in sides:
+        share = "" if side.share is None else f" ({side.share:.1%})"
+        _line(subject, f"{side.matched} of the {owner}'s {side.boxes} boxes{share}")
+    shares = [side.share for _, side, _ in sides if side.share is not None]
+    if found.fast_place == found.stock_place:
+        fault = "This model has no fast path here, so the stock graph was compared with itself."
+    elif not shares:
+        fault = "Nothing was found, so nothing was compared. Try another video, and see `vidpipe models inspect`."
+    elif min(shares) < _ENOUGH:
+        fault = f"Under {_ENOUGH:.0%} agree. Compare more --frames; on a GPU, try --precision fp32."
+    else:
+        return
+    say(fault, "red")
+    raise typer.Exit(1)
