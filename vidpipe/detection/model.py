@@ -9,7 +9,7 @@ import numpy as np
 from vidpipe.config import Settings
 from vidpipe.detection.labels import Labels
 from vidpipe.detection.views import Geometry, plan_views
-from vidpipe.devices.contracts import Engine, InputSpec
+from vidpipe.devices.contracts import Engine, InputSpec, Network
 from vidpipe.errors import SettingsError, suggest
 from vidpipe.records import Detections, Floats, Picture
 
@@ -38,6 +38,8 @@ def class_ids(names: Sequence[str], labels: Labels) -> list[int]:
 class LoadedModel:
     def __init__(self, identity: Identity, engine: Engine, spec: InputSpec, settings: Settings) -> None:
         self.identity, self.engine = identity, engine
+        self.network: Network | None = getattr(engine, "network", None)  # None for a stock graph
+        self.input_size = spec.width, spec.height
         self.frames_per_batch = engine.batch_size
         self.resize_threads, self.detect_threads = engine.resize_threads, engine.detect_threads
         self._score, self._floor = settings.score, min(settings.score, settings.weak_score)

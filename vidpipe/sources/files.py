@@ -51,10 +51,10 @@ class _Fetcher:
 
 
 class FileSource:
-    def __init__(self, name: str, info: VideoInfo, settings: Settings, gpu: int | None) -> None:
+    def __init__(self, name: str, info: VideoInfo, settings: Settings, gpu: int | None, *, loop: bool = False) -> None:
         self.info = info
         self.origin = Origin(name, _Fetcher(info))
-        self.selection = Selection(settings.start, settings.end, settings.keyframes, settings.fps, settings.every)
+        self.selection = Selection(settings.start, settings.end, settings.keyframes, settings.fps, settings.every, loop=loop)
         make_decoder, lanes, place = _choose_decoder(name, info, settings, gpu)
         self._reader = VideoReader(info, self.selection, make_decoder, lanes)
         self.lanes = self._reader.lanes

@@ -44,6 +44,7 @@ class Selection:
     fps: float | None = None
     every: int = 1
     first_number: int = 0
+    loop: bool = False  # play the file again and again, as one endless video
 
     def is_past(self, time: float) -> bool:
         return self.end is not None and time >= self.end - _SLACK

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import count
 from typing import Any
 
 import av
@@ -47,12 +48,13 @@ class VideoReader:
     def _packets(self) -> Generator[Any, None, None]:
         durations: deque[int] = deque([0], maxlen=17)  # the last frame shown is among the last decoded
         try:
-            with open_container(self._info.path) as container:
-                for packet in packets_of(container, self._info.stream):
-                    if packet.is_corrupt:
-                        self._fault("it has corrupt packets")
-                    durations.append(packet.duration or 0)
-                    yield packet
+            for _ in count() if self._selection.loop else range(1):
+                with open_container(self._info.path) as container:
+                    for packet in packets_of(container, self._info.stream):
+                        if packet.is_corrupt:
+                            self._fault("it has corrupt packets")
+                        durations.append(packet.duration or 0)
+                        yield packet
         except av.FFmpegError as error:
             self._fault(f"reading stopped early ({brief(error)})")
         self._reached_eof = True

@@ -19,7 +19,7 @@ class CpuEngine:
     """For a stream, each core runs its own picture: small networks split badly across cores."""
 
     def __init__(self, network: Network, floor: float, batch_size: int | None, *, streaming: bool) -> None:
-        self._network, self._floor = network, floor
+        self.network, self._floor = network, floor
         spec = network.input
         side_by_side = streaming and spec.width * spec.height <= _LARGE_INPUT
         self.batch_size = (batch_size or 1) if network.batches else 1
@@ -31,7 +31,7 @@ class CpuEngine:
         self._slots = Pool(lambda: np.empty((3, spec.height, spec.width), np.float32))
 
     def load(self, picture: Picture, views: Sequence[View]) -> list[Floats]:
-        spec, slots = self._network.input, []
+        spec, slots = self.network.input, []
         for view in views:
             slot = self._slots.take()
             if (view.fitted_width, view.fitted_height) != (spec.width, spec.height):
@@ -42,7 +42,7 @@ class CpuEngine:
         return slots
 
     def run(self, slots: Sequence[Floats]) -> Floats:
-        network, rows = self._network, []
+        network, rows = self.network, []
         for start in range(0, len(slots), self.batch_size):
             batch = slots[start : start + self.batch_size]
             images = batch[0][None] if len(batch) == 1 else np.stack(batch)

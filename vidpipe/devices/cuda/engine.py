@@ -46,7 +46,7 @@ class CudaEngine:
 
     def __init__(self, network: Network, runtime: Runtime, floor: float, device: int) -> None:
         spec, head = network.input, network.head
-        self.runtime, self._network, self._device = runtime, network, device
+        self.runtime, self.network, self._device = runtime, network, device
         self.batch_size = size = runtime.sizes[-1]
         self.resize_threads = max(1, min(4, cores() // 4))
         self.resize_place = f"cuda:{device} (one kernel from the decoder's planes)"
@@ -119,13 +119,13 @@ class CudaEngine:
 
     def _measure_error(self) -> float:
         """How far this device's raw outputs for the probe picture are from the CPU's."""
-        width, height = self._network.input.width, self._network.input.height
+        width, height = self.network.input.width, self.network.input.height
         picture = Picture(Layout(width, height), (probe_picture(width, height).astype(np.uint8),))
         self.run(self.load(picture, [View(0, 0, width, height, 0, 0, width, height)]))
         errors = [
             np.linalg.norm(np.nan_to_num(found[0].get(), nan=1e9).astype(float) - wanted[0])
             / max(float(np.linalg.norm(wanted[0])), 1.0)
-            for found, wanted in zip((self.runtime.boxes, self.runtime.scores), self._network.expected, strict=True)
+            for found, wanted in zip((self.runtime.boxes, self.runtime.scores), self.network.expected, strict=True)
         ]
         return float(max(errors))
 

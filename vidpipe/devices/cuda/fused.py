@@ -54,7 +54,7 @@ class FusedRuntime:
         self.description = "fused kernels, fp16"
         # Results are the same at every size, so a short batch runs at the nearest one.
         self.sizes = sorted({min(2**power, batch_size) for power in range(9)})
-        self._plan, self._device = plan, device
+        self.plan, self._device = plan, device
         self._processors = cp.cuda.Device(device).attributes["MultiProcessorCount"]
         with np.errstate(over="ignore"):  # weights too large for fp16 fail the check that follows
             self._weights = [_pack(one, plan.shapes[one.source], plan.shapes[one.target]) for one in plan.layers]
@@ -63,12 +63,12 @@ class FusedRuntime:
         self.boxes, self.scores = (cp.empty((batch_size, *shape), cp.float32) for shape in output_shapes)
 
     def enqueue(self, images: int, stream: Any) -> None:
-        for index in range(len(self._plan.layers)):
+        for index in range(len(self.plan.layers)):
             self.enqueue_layer(index, images, stream)
         for name, out in (("boxes", self.boxes), ("scores", self.scores)):
             start = 0
-            for head in self._plan.heads[name]:
-                shape = self._plan.shapes[head]
+            for head in self.plan.heads[name]:
+                shape = self.plan.shapes[head]
                 values = shape.height * shape.width * shape.channels
                 where = by_value("5i", values, shape.channels, shape.padded_channels, start, out.size // len(out))
                 collect = kernel("conv", "collect", self._device)
@@ -76,8 +76,8 @@ class FusedRuntime:
                 start += values
 
     def enqueue_layer(self, index: int, images: int, stream: Any) -> None:
-        layer, (weights, bias) = self._plan.layers[index], self._weights[index]
-        source, target = self._plan.shapes[layer.source], self._plan.shapes[layer.target]
+        layer, (weights, bias) = self.plan.layers[index], self._weights[index]
+        source, target = self.plan.shapes[layer.source], self.plan.shapes[layer.target]
         channels = target.padded_channels
         grid: tuple[int, ...]
         if layer.depthwise:

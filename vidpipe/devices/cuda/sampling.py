@@ -13,7 +13,7 @@ from vidpipe.devices.pool import Pool
 from vidpipe.records import Layout, Picture, Surface
 
 
-class _Uploader:
+class Uploader:
     """A stream and staging buffers. They grow to the largest picture, but each copy moves only its own."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Sampler:
     def __init__(self, spec: InputSpec, device: int) -> None:
         self._spec = spec
         self._kernel = kernel("sample", "sample", device)
-        self._uploaders = Pool(_Uploader)
+        self._uploaders = Pool(Uploader)
         self._arguments = functools.lru_cache(maxsize=256)(self._describe)
         self.grid = (blocks(spec.width * spec.height, 256),)
         self.slots: Pool[Any] = Pool(lambda: cp.cuda.Memory(12 * spec.width * spec.height))

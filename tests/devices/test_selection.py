@@ -1,0 +1,53 @@
+"""The driver's answers are made up here: this checks the decisions and messages, not a GPU."""
+
+import pytest
+
+from vidpipe.devices import selection, sessions
+from vidpipe.devices.cuda import driver
+from vidpipe.errors import DeviceError
+
+CARD = driver.Gpu("Card", (8, 6))
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def describe(gpus=(CARD,), cuda=(13, 0), cupy=lambda: 13, cuda_build=True):
+        monkeypatch.setattr(driver, "survey", lambda: driver.Survey(gpus, cuda))
+        monkeypatch.setattr(selection, "_cupy_cuda_major", cupy)
+        monkeypatch.setattr(sessions, "has_cuda_build", lambda: cuda_build)
+
+    return describe
+
+
+def test_auto_takes_the_gpu_and_says_when_there_is_none(machine):
+    machine()
+    assert (selection.select_device("auto").name, selection.select_device("cpu").name) == ("cuda:0", "cpu")
+    with pytest.raises(DeviceError, match=r"Choose from cuda:0 \(Card\)"):
+        selection.select_device("cuda:1")
+    machine(gpus=())
+    assert "no NVIDIA GPU" in selection.select_device("auto").detail
+
+
+@pytest.mark.parametrize(
+    "facts, remedy",
+    [
+        ({"cupy": lambda: __import__("no_cupy")}, "gpu extra"),
+        ({"cuda": (12, 4)}, "Update the driver"),
+        ({"gpus": (driver.Gpu("Old", (6, 1)),)}, "CUDA 12 builds"),
+        ({"cuda_build": False}, "pip install onnxruntime-gpu"),
+    ],
+)
+def test_auto_fails_on_a_gpu_that_cannot_be_used(machine, facts, remedy):
+    machine(**facts)
+    with pytest.raises(DeviceError, match=f"{remedy}.*--device cpu"):
+        selection.select_device("auto")
+
+
+def test_both_onnxruntime_packages(machine, tmp_path, monkeypatch):
+    for name in ("onnxruntime", "onnxruntime_gpu"):
+        (tmp_path / f"{name}-1.0.dist-info").mkdir()
+        (tmp_path / f"{name}-1.0.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    machine()
+    with pytest.raises(DeviceError, match=r"both onnxruntime and onnxruntime-gpu.*--device cpu"):
+        selection.select_device("auto")

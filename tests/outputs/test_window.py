@@ -1,0 +1,54 @@
+"""A real window, on a virtual screen."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+from tests.support.clips import make_clip, numbered_frame
+from vidpipe.devices.host import opencv
+from vidpipe.outputs.drawing import colour_of
+
+pytestmark = pytest.mark.skipif(
+    not (opencv() and shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs OpenCV, Xvfb and xdotool"
+)
+
+
+@pytest.fixture
+def display():
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "800x600x24", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        yield f":{server.stdout.readline().strip()}"
+        server.terminate()
+
+
+def test_the_window_shows_boxes_and_q_stops_the_run(ssd, display, tmp_path):
+    still = make_clip(tmp_path / "a.ts", 100, picture=lambda _, *size: numbered_frame(13, *size))
+    (tmp_path / "long.ts").write_bytes(still.read_bytes() * 3000)
+    env = {**os.environ, "DISPLAY": display}
+    command = [sys.executable, "-m", "vidpipe", "run", "long.ts", "--model", ssd, "--show", "-o", "out.jsonl"]
+    with subprocess.Popen(command, cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True) as process:
+        seen = False
+        while process.poll() is None:
+            screen = np.asarray(ImageGrab.grab(xdisplay=display).convert("RGB")).astype(int)
+            counts = [(np.abs(screen - colour).max(axis=2) < 20).sum() for colour in ((0, 255, 0), colour_of(2))]
+            if min(counts) > 300:
+                seen = True
+                y, x = np.argwhere(screen.any(axis=2)).mean(axis=0).astype(int)
+                subprocess.run(["xdotool", "mousemove", str(x), str(y), "click", "1", "key", "q"], env=env, check=True)
+            time.sleep(0.3)
+        assert "Stopped early" in process.stderr.read()
+    assert (seen, process.returncode) == (True, 130)
+
+
+def test_a_display_that_does_not_answer(cli, ssd, clip):
+    done = cli("run", clip, "--model", ssd, "--show", env={"DISPLAY": "unix:4321"})
+    assert (done.returncode, done.stderr) == (
+        1,
+        "Error: Cannot open a window: the display unix:4321 does not answer. Leave out --show.\n",
+    )

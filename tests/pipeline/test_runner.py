@@ -1,0 +1,160 @@
+"""The pipeline with made-up sources and a made-up model."""
+
+import random
+import threading
+import time
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from vidpipe.pipeline import runner
+from vidpipe.pipeline.accounts import name_bottleneck
+from vidpipe.pipeline.channel import Channel
+from vidpipe.pipeline.runner import Pipeline
+from vidpipe.records import Detections, Frame, Gap, Layout, Origin, Picture
+
+
+class Numbers:
+    """Lanes take runs of ten frames. A frame's width is its number plus one."""
+
+    def __init__(self, count, lanes=1, lost=(), step=lambda number: None):
+        self.origin, self.lanes = Origin(f"{count} numbers", None), lanes
+        self._starts, self._count, self._lost, self._step = iter(range(0, count, 10)), count, lost, step
+
+    def read(self):
+        for start in self._starts:
+            for number in range(start, min(start + 10, self._count)):
+                self._step(number)
+                if number in self._lost:
+                    yield Gap("damaged", 1, number)
+                else:
+                    yield Frame(number, number, number / 10, Picture(Layout(number + 1, 1)))
+            yield Gap("skipped", 2)
+
+
+class Echo:
+    """Gives each picture one box whose score is the picture's width."""
+
+    resize_threads = detect_threads = 2
+
+    def __init__(self, batch=4, resize=lambda: None, detect=lambda: None):
+        self.frames_per_batch, self._resize, self._detect, self.batches = batch, resize, detect, []
+
+    def resize(self, picture):
+        self._resize()
+        return picture.layout.width
+
+    def detect(self, inputs):
+        self._detect()
+        self.batches.append(len(inputs))
+        return inputs
+
+    def finish(self, inputs, raw):
+        return [(Detections(np.array([[0, 0, 1, 1, width, 0.0]]), {}), None) for width in raw]
+
+
+def run(sources, model, sink=lambda: None):
+    seen = [[] for _ in sources]
+    pipeline = Pipeline(sources, model, [lambda index, results: (sink(), seen[index].extend(results))])
+    pipeline.start()
+    pipeline.join()
+    return pipeline, seen
+
+
+@pytest.fixture(autouse=True)
+def no_thread_is_left():
+    yield
+    assert [one.name for one in threading.enumerate() if one.name.startswith(("vidpipe-de", "vidpipe-res"))] == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_order_and_ledger_hold_under_any_delays(seed):
+    chance = random.Random(seed)
+
+    def jitter(*_):
+        time.sleep(chance.choice([0, 0, 0, 0.002]))
+
+    counts, lost = (95, 0, 40, 7), {0, 13, 39}
+    sources = [Numbers(count, chance.randint(1, 4), lost, jitter) for count in counts]
+    model = Echo(chance.choice([1, 4, 16]), jitter, jitter)
+    pipeline, seen = run(sources, model, jitter)
+    assert max(model.batches) <= model.frames_per_batch
+    for count, results, ledger in zip(counts, seen, pipeline.ledgers, strict=True):
+        kept, skipped = [i for i in range(count) if i not in lost], 2 * len(range(0, count, 10))
+        assert [(one.frame, one.scores[0]) for one in results] == [(i, i + 1) for i in kept]
+        assert list(asdict(ledger).values()) == [count + skipped, len(kept), skipped, 0, count - len(kept)]
+
+
+@pytest.mark.parametrize("stage", ["step", "resize", "detect", "sink"])
+def test_an_error_in_any_stage_is_raised_once_in_the_caller(stage):
+    def fail(*_):
+        raise KeyError(stage)
+
+    source = Numbers(10**6, 3, **({"step": fail} if stage == "step" else {}))
+    model = Echo(**({stage: fail} if stage in ("resize", "detect") else {}))
+    pipeline = Pipeline([source], model, [fail] if stage == "sink" else [])
+    pipeline.start()
+    with pytest.raises(KeyError, match=stage):
+        pipeline.join()
+    pipeline.join()
+
+
+def test_a_stuck_output_stops_the_decoder_and_a_stop_is_accounted_for():
+    read, release = [], threading.Event()
+    pipeline = Pipeline([Numbers(10**6, step=read.append)], Echo(), [lambda *_: release.wait()])
+    pipeline.start()
+    pipeline.wait(0.5)
+    pipeline.stop()
+    release.set()
+    pipeline.join()
+    ledger = pipeline.total
+    assert len(read) < 150
+    assert ledger.dropped > 0
+    assert ledger.detected + ledger.dropped in (len(read), len(read) - 1)
+
+
+def test_lanes_cannot_run_far_ahead_of_a_stuck_one(monkeypatch):
+    monkeypatch.setattr(runner, "LEAD_PER_LANE", 20)
+    read, furthest = [], []
+
+    def step(number):
+        read.append(number)
+        if number == 0:
+            time.sleep(0.3)
+            furthest.append(max(read))
+
+    _, (results,) = run([Numbers(500, 2, step=step)], Echo())
+    assert furthest[0] <= 41
+    assert len(results) == 500
+
+
+def test_a_hole_in_the_sequence_does_not_look_like_the_end():
+    source = Numbers(30)
+    source._starts = iter([0, 20])
+    with pytest.raises(RuntimeError, match="hole"):
+        run([source], Echo())
+
+
+def test_a_batch_leaves_when_full_or_when_its_oldest_has_waited():
+    channel = Channel(10, producers=1, batch=3, patience=0.01)
+    for item in range(4):
+        channel.put(item)
+    assert [channel.take(), channel.take()] == [[0, 1, 2], [3]]
+    channel.finish()
+    assert channel.take() == []
+
+
+@pytest.mark.parametrize("slow, name", [("step", "decode"), ("resize", "resize"), ("detect", "model"), ("sink", "output")])
+def test_the_slow_stage_is_named(slow, name):
+    pause = {slow: lambda *_: time.sleep(0.02)}
+    model = Echo(1, **{key: pause[key] for key in pause.keys() & {"resize", "detect"}})
+    source = Numbers(150 if slow == "sink" else 30, step=pause.get("step", lambda _: None))
+    pipeline, _ = run([source], model, pause.get("sink", lambda: None))
+    loads = {name: stage.load(pipeline.elapsed) for name, stage in pipeline.stages.items()}
+    assert name_bottleneck(loads).startswith(f"{name}-bound")
+
+
+def test_the_sentence():
+    loads = {"decode": 0.97, "resize": 0.1, "detect": 0.2, "output": 0.05}
+    assert name_bottleneck(loads) == "decode-bound: the model was idle 80% of the time"
