@@ -12,6 +12,10 @@ input_size: auto        # or WIDTHxHEIGHT, for a model that accepts other sizes 
 nms_iou: auto           # a better box of the same class suppresses above this overlap; 1 turns NMS off
 max_boxes: auto         # the most boxes kept for one picture or tile
 
+# Where to look
+roi: all                # or [left, top, right, bottom], as shares from 0 to 1 or, if any is over 1, in pixels
+tiles: none             # auto or COLUMNSxROWS: also detect in overlapping tiles, for small objects
+
 # Where to run
 device: auto            # auto, cpu or cuda:N; auto takes a GPU if there is one, and fails if it is unusable
 runtime: auto           # on a GPU: fused (vidpipe's kernels) or onnxruntime; auto takes fused where it fits
@@ -28,7 +32,7 @@ start: 0                # seconds, or [hours:]minutes:seconds, from the first fr
 end: none               # stop before this time
 
 # What to write
-output: []              # .jsonl, .mp4 or - (stdout); empty writes <name>.detections.jsonl and <name>.annotated.mp4
+output: []              # .jsonl, .mp4, .jpg, .png or -; empty writes <name>.detections.jsonl and <name>.annotated.mp4
 report: none            # a .json file for the run's placement, speed and ledger
 show: false             # open a window with the latest frame
 video_crf: 23           # quality of the annotated video, from 1 (best) to 51

@@ -27,6 +27,13 @@ def test_leaving_the_loop_stops_the_threads(ssd, tmp_path, device):
     assert threading.active_count() == before
 
 
+def test_a_program_may_end_in_the_middle_of_a_video(ssd, clip, device):
+    code = "import vidpipe\n"
+    code += f"it = vidpipe.detect([{clip!r}] * 20, model={ssd!r}, device={device!r}); print(next(it).frame)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0\n", "")
+
+
 def test_score_splits_strong_from_weak_and_classes_filter(ssd, clip):
     results = list(vidpipe.detect(clip, model=ssd, score=0.999, classes=["Class 2"]))
     assert not any(len(result) for result in results)

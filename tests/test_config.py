@@ -27,7 +27,8 @@ def test_each_layer_overrides_the_one_before(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_as_people_save_them(tmp_path, encoding):
-    text = "\r\nScore: '0.25'\r\n\r\nBatch-Size: 8\r\ndevice: CUDA\r\nstart: 1:30.5\r\nclasses: [no, café]\r\nshow: Yes\r\n"
+    text = "\r\nScore: '0.25'\r\n\r\nBatch-Size: 8\r\ndevice: CUDA\r\nstart: 1:30.5\r\n"
+    text += "classes: [no, café]\r\nshow: Yes\r\n"
     wanted = Settings(score=0.25, batch_size=8, device="cuda:0", start=90.5, classes=("no", "café"), show=True)
     assert from_text(tmp_path, text, encoding) == wanted
 

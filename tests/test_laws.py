@@ -83,7 +83,9 @@ def test_2_detection_finishes_while_the_video_is_stuck(ssd, clip, tmp_path, monk
 def three_clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("three")
     sizes = {0: (384, 288), 31: (192, 144), 62: (480, 240)}
-    return {str(make_clip(folder / f"{first}.mp4", 300, size=size, first=first)): first for first, size in sizes.items()}
+    return {
+        str(make_clip(folder / f"{first}.mp4", 300, size=size, first=first)): first for first, size in sizes.items()
+    }
 
 
 @pytest.mark.parametrize("batch_size", [1, 3, 8, 32])

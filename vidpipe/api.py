@@ -1,5 +1,6 @@
 """`vidpipe.detect` and `vidpipe.Detector`."""
 
+import atexit
 import logging
 import os
 import threading
@@ -19,7 +20,7 @@ from vidpipe.errors import SettingsError
 from vidpipe.pipeline.channel import Channel, Stopped
 from vidpipe.pipeline.runner import Pipeline
 from vidpipe.records import Detections, FrameResult, Layout, Picture, Pixels
-from vidpipe.sources.probe import probe
+from vidpipe.sources.opening import inspect
 
 PathLike = str | os.PathLike[str]
 
@@ -41,7 +42,7 @@ def _refuse(settings: Mapping[str, Any], names: Iterable[str], owner: str) -> No
 def detect(
     source: PathLike | Iterable[PathLike], *, config: PathLike | None = None, **settings: Any
 ) -> Generator[FrameResult, None, None]:
-    """Yields one result for each frame of a video, or of several, in order within each.
+    """Yields one result for each frame of a video, image or folder of images; or of several, in order within each.
 
     Keyword arguments are the keys of pipeline.yaml, such as `model`, `device`, `score`, `classes` and
     `every`; `config` names such a file. Wrong settings and unreadable files raise at the call. Damage inside
@@ -52,19 +53,27 @@ def detect(
     names = [os.fspath(one) for one in ([source] if isinstance(source, str | os.PathLike) else source)]
     if not names:
         raise SettingsError("No source was given. Pass the path of a video.")
-    assembly = Assembly([(name, probe(name)) for name in names], chosen, _warn)
+    assembly = Assembly([(name, inspect(name)) for name in names], chosen, _warn)
     for stage, place in assembly.placement.items():
         _log.info("%s: %s", stage, place)
     results = _stream(assembly)
-    weakref.finalize(results, assembly.close)  # for a generator that is never started
+    next(results)  # enters its `with`, so that the model is released even if no result is ever asked for
     return results
 
 
-def _stream(assembly: Assembly) -> Generator[FrameResult, None, None]:
+def _stream(assembly: Assembly) -> Generator[Any, None, None]:
     ready: Channel[list[FrameResult]] = Channel(8, 1)
     pipeline = Pipeline(assembly.sources, assembly.model, [lambda _, results: ready.put(results)], on_end=ready.finish)
+
+    def stop() -> None:
+        ready.abort()
+        pipeline.stop()
+        pipeline.join()
+
     with closing(assembly):
+        yield None
         pipeline.start()
+        atexit.register(stop)  # a thread that is still in native code when Python ends would abort the process
         try:
             with suppress(Stopped):
                 while taken := ready.take():
@@ -72,9 +81,8 @@ def _stream(assembly: Assembly) -> Generator[FrameResult, None, None]:
                     while results:  # holds no result that has been handed over, nor its pixels
                         yield results.pop()
         finally:
-            ready.abort()
-            pipeline.stop()
-            pipeline.join()
+            atexit.unregister(stop)
+            stop()
     for source in assembly.sources:
         if source.faults:
             _warn(f"{source.origin.name} is damaged: {'; '.join(source.faults)}.")

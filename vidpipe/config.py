@@ -32,6 +32,9 @@ class Settings:
     nms_iou: float | None = _setting(None, values.number(0, 1), "auto")
     max_boxes: int | None = _setting(None, values.integer(1, 3000), "auto")
 
+    roi: tuple[float, ...] | None = _setting(None, values.rectangle, "all")
+    tiles: tuple[int, int] | str | None = _setting(None, values.grid, "none")
+
     device: str = _setting("auto", values.device)
     runtime: str = _setting("auto", values.choice("auto", "fused", "onnxruntime"))
     precision: str = _setting("auto", values.choice("auto", "fp16", "fp32"))
@@ -53,6 +56,7 @@ class Settings:
 
 
 _PARSERS = {setting.name: setting.metadata["parse"] for setting in fields(Settings)}
+VARIABLES = {name: f"VIDPIPE_{name.upper()}" for name in _PARSERS}
 
 
 def parse_entry(name: str, entry: Entry, parse: values.Parser[values.T]) -> values.T:
@@ -72,8 +76,7 @@ def load_settings(given: Mapping[str, Any], file: str | os.PathLike[str] | None 
     """Merges the layers. `given` holds flags or keyword arguments; None there means "not given"."""
     from_file = read_mapping(Path(file)) if file is not None else {}
     check_version(from_file, VERSION)
-    variables = {name: f"VIDPIPE_{name.upper()}" for name in _PARSERS}
-    from_environment = {name: Entry(os.environ.get(key) or None, key) for name, key in variables.items()}
+    from_environment = {name: Entry(os.environ.get(key) or None, key) for name, key in VARIABLES.items()}
     from_caller = {name: Entry(value, f"Option {name.replace('_', '-')}") for name, value in given.items()}
 
     merged = {}

@@ -1,9 +1,9 @@
 """One `vidpipe run`: checks everything, then runs the pipeline into its outputs."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +12,27 @@ from vidpipe.assembly import Assembly
 from vidpipe.config import Settings
 from vidpipe.devices.host import require_opencv
 from vidpipe.errors import OutputError, SourceError
-from vidpipe.outputs.annotated import AnnotatedVideo
+from vidpipe.outputs.annotated import Annotated, FrameWriter
 from vidpipe.outputs.jsonl import JsonLinesWriter, ReaderLeft
-from vidpipe.outputs.mp4 import Encoding
-from vidpipe.outputs.paths import STDOUT, Target, check_writable, meta_path, plan_targets, writing
+from vidpipe.outputs.mp4 import Encoding, Mp4Writer, Soundtrack
+from vidpipe.outputs.paths import STDOUT, Target, check_writable, meta_path, plan_targets, write_json
+from vidpipe.outputs.stills import StillWriter
 from vidpipe.outputs.viewer import LatestFrame
 from vidpipe.outputs.window import Window, WindowUnavailable
 from vidpipe.pipeline.accounts import Ledger, name_bottleneck
 from vidpipe.pipeline.runner import Pipeline
 from vidpipe.records import FrameResult
-from vidpipe.sources.files import FileSource, frames_in_order
-from vidpipe.sources.probe import VideoInfo, open_container, probe
+from vidpipe.sources.images import ImageSet
+from vidpipe.sources.opening import AnySource, Media, inspect
+from vidpipe.sources.probe import VideoInfo, open_container
 from vidpipe.sources.timeline import Selection
 
 REPORT_VERSION = META_VERSION = 1
 _TICK = 0.1
 
 
-def write_json(path: str | Path, content: Any) -> None:
-    with writing(path):
-        Path(path).write_text(json.dumps(content, indent=2) + "\n")
+def _annotated_kind(media: Media) -> str:
+    return "mp4" if isinstance(media, VideoInfo) else "image" if media.single else "images"
 
 
 class Job:
@@ -47,18 +48,20 @@ class Job:
         self.settings = settings
         self.warnings: list[str] = []
         self.unreadable: dict[str, str] = {}
-        self.videos: list[AnnotatedVideo] = []
+        self.videos: list[Annotated] = []
         self.interrupted = False  # set it, from anywhere, to stop the run
         self._tell = warn
         self._window: Window | None = None
 
-        plan_targets(settings.output, names)
         found = self._probe(names)
-        self.targets = plan_targets(settings.output, [name for name, _ in found])
+        self.targets = plan_targets(settings.output, [(name, _annotated_kind(media)) for name, media in found])
         paths = [target.path for target in self.targets]
         paths += [meta_path(one.path) for one in self.targets if one.kind == "jsonl" and one.path != STDOUT]
+        images = [path for _, media in found if isinstance(media, ImageSet) for path in media.paths]
         check_writable(
-            [*paths, *filter(None, [settings.report])], [*names, *also_read, *filter(None, [settings.model])]
+            [*paths, *filter(None, [settings.report])],
+            [*names, *images, *also_read, *filter(None, [settings.model, settings.labels])],
+            [target.path for target in self.targets if target.kind == "images"],
         )
         if settings.show:
             require_opencv("The window")
@@ -76,12 +79,12 @@ class Job:
         self.warnings.append(message)
         self._tell(message)
 
-    def _probe(self, names: Sequence[str]) -> list[tuple[str, VideoInfo]]:
+    def _probe(self, names: Sequence[str]) -> list[tuple[str, Media]]:
         """A bad file is left out, unless no other is left."""
         found = []
         for name in names:
             try:
-                found.append((name, probe(name)))
+                found.append((name, inspect(name)))
             except SourceError as error:
                 self.unreadable[name] = str(error)
         messages = list(self.unreadable.values())
@@ -134,27 +137,31 @@ class Job:
             except ReaderLeft:
                 self.interrupted = True
 
-    def _open(self, target: Target) -> JsonLinesWriter | AnnotatedVideo:
+    def _open(self, target: Target) -> JsonLinesWriter | Annotated:
         sources = [self.assembly.sources[index] for index in target.sources]
         labels = self.assembly.model.identity.labels
         if target.kind == "jsonl":
             if target.path != STDOUT:
                 write_json(meta_path(target.path), self._meta(sources))
             return JsonLinesWriter(target.path, labels)
-        info, settings = sources[0].info, self.settings
-        video = AnnotatedVideo(
-            target.path,
-            Encoding(info.layout.shown, info.rate, settings.video_crf, settings.video_preset),
-            labels,
-            frames_in_order(info, Selection(settings.start, settings.end)),
-            lambda: open_container(info.path),
-            first_time=float((info.first_pts or 0) * info.time_base),
-            whole=settings.end is None,
-        )
-        self.videos.append(video)
-        return video
+        settings, (source,) = self.settings, sources
+        info, selection = source.info, Selection(settings.start, settings.end)
+        open_writer: Callable[[], FrameWriter]
+        if isinstance(info, ImageSet) and target.kind != "mp4":
+            inside = [str(Path(target.path, Path(path).name)) for path in info.paths]
+            open_writer = partial(StillWriter, [target.path] if target.kind == "image" else inside)
+            selection = replace(selection, fps=settings.fps, every=settings.every)  # stills share no boxes
+        else:
+            sound = None
+            if isinstance(info, VideoInfo):
+                first_time = float((info.first_pts or 0) * info.time_base)
+                sound = Soundtrack(partial(open_container, info.path), first_time, settings.end is None)
+            encoding = Encoding(info.layout.shown, info.rate, settings.video_crf, settings.video_preset)
+            open_writer = partial(Mp4Writer, target.path, encoding, sound)
+        self.videos.append(Annotated(target.path, labels, source.replay(selection), open_writer))
+        return self.videos[-1]
 
-    def _meta(self, sources: Sequence[FileSource]) -> dict[str, Any]:
+    def _meta(self, sources: Sequence[AnySource]) -> dict[str, Any]:
         model = self.assembly.model.identity
         return {
             "version": META_VERSION,

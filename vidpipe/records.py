@@ -1,6 +1,6 @@
 """The plain data that passes between stages."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -131,6 +131,7 @@ class Origin(NamedTuple):
 
     name: str
     fetch: Callable[[int], Pixels]
+    files: Sequence[str] = ()  # for images, the path of each frame
 
 
 class FrameResult(Detections):
@@ -157,7 +158,8 @@ class FrameResult(Detections):
 
     @property
     def source(self) -> str:
-        return self._origin.name
+        """The video's path, or the image's."""
+        return self._origin.files[self.frame] if self._origin.files else self._origin.name
 
     @property
     def image(self) -> Pixels:

@@ -82,6 +82,20 @@ def size(value: Any) -> tuple[int, int]:
     return _pair(value, 4096, "width and height, such as 640x384")
 
 
+def grid(value: Any) -> tuple[int, int] | str:
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    return _pair(value, 16, "auto, or columns and rows, such as 3x2")
+
+
+def rectangle(value: Any) -> tuple[float, ...]:
+    """x1, y1, x2, y2."""
+    found = tuple(map(_float, value if isinstance(value, list | tuple) else str(value).split(",")))
+    if len(found) != 4 or not (0 <= found[0] < found[2] < 1e6 and 0 <= found[1] < found[3] < 1e6):
+        raise ValueError("Give left,top,right,bottom, as shares from 0 to 1 (0,0.5,1,1) or in pixels.")
+    return found
+
+
 def device(value: Any) -> str:
     word = str(value).strip().lower()
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", word):

@@ -123,7 +123,9 @@ def test_a_network_that_overflows_fp16_steps_down_aloud(ssd, tmp_path):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("changes", [{}, {"clip_first": False}, {"iou": 1.0}, {"best_class_only": True, "max_boxes": 7}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"clip_first": False}, {"iou": 1.0}, {"best_class_only": True, "max_boxes": 7}]
+)
 @pytest.mark.parametrize("floor", [0.0, 0.6, 0.9999])
 def test_nms_on_the_gpu_equals_numpy(ssd, changes, floor):
     from vidpipe.devices.cuda.engine import open_engine

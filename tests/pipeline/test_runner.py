@@ -145,7 +145,9 @@ def test_a_batch_leaves_when_full_or_when_its_oldest_has_waited():
     assert channel.take() == []
 
 
-@pytest.mark.parametrize("slow, name", [("step", "decode"), ("resize", "resize"), ("detect", "model"), ("sink", "output")])
+@pytest.mark.parametrize(
+    "slow, name", [("step", "decode"), ("resize", "resize"), ("detect", "model"), ("sink", "output")]
+)
 def test_the_slow_stage_is_named(slow, name):
     pause = {slow: lambda *_: time.sleep(0.02)}
     model = Echo(1, **{key: pause[key] for key in pause.keys() & {"resize", "detect"}})

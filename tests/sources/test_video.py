@@ -58,7 +58,9 @@ NOT_ON_NVDEC = ("mpeg4.mp4", "mpeg2.ts", "mjpeg.avi", "av1.mp4")  # AV1 needs a 
 @pytest.fixture(scope="module", params=CLIPS)
 def sample(request, tmp_path_factory):
     """The clip's path, and each frame's time, keyframe flag and luma from a plain sequential decode."""
-    path = make_clip(tmp_path_factory.mktemp("clips") / request.param, FRAMES, size=(192, 144), **CLIPS[request.param][0])
+    path = make_clip(
+        tmp_path_factory.mktemp("clips") / request.param, FRAMES, size=(192, 144), **CLIPS[request.param][0]
+    )
     frames = plainly_decoded(path)
     times = [i / 25 for i in range(FRAMES)] if path.suffix in (".avi", ".h264") else [time for time, _ in frames]
     return path, [(time, frame.key_frame, luma(frame)) for time, (_, frame) in zip(times, frames, strict=True)]

@@ -14,10 +14,17 @@ from vidpipe.cli.terminal import say, warn
 
 
 def run(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Video files.")],
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Video files, images, or folders of images.")
+    ],
     output: Annotated[
         list[str] | None,
-        option("OUT", "A .jsonl or .mp4 file, or - for JSON Lines on stdout. May be repeated.", "--output", "-o"),
+        option(
+            "OUT",
+            "A .jsonl, .mp4, .jpg or .png file, or - for JSON Lines on stdout. May be repeated.",
+            "--output",
+            "-o",
+        ),
     ] = None,
     model: options.Model = None,
     device: options.Device = None,
@@ -32,6 +39,8 @@ def run(
     keyframes: Annotated[bool | None, typer.Option(help="Detect keyframes only.", show_default=False)] = None,
     start: Annotated[Text, option("TIME", "Start here: seconds, or [h:]m:s.")] = None,
     end: Annotated[Text, option("TIME", "Stop before this time.")] = None,
+    roi: options.Roi = None,
+    tiles: options.Tiles = None,
     labels: options.Labels = None,
     input_size: options.InputSize = None,
     nms_iou: options.NmsIou = None,
@@ -44,7 +53,7 @@ def run(
     video_crf: Annotated[Text, option("N", "Quality of the annotated video, from 1 (best) to 51.")] = None,
     video_preset: Annotated[Text, option("NAME", "The x264 preset. Default: veryfast.")] = None,
 ) -> None:
-    """Find objects in video files.
+    """Find objects in videos and images.
 
     With no -o, writes <name>.detections.jsonl and <name>.annotated.mp4 in the current folder.
     """

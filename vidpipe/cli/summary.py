@@ -15,8 +15,8 @@ _LEDGER = ("received", "detected", "skipped", "dropped", "damaged")
 
 def print_placement(job: Job, config: str | None) -> None:
     lines = {"config": config, **job.assembly.placement}
-    videos = any(target.kind == "mp4" for target in job.targets)
-    drawn = [what for what, on in (("video (x264)", videos), ("window", job.settings.show)) if on]
+    drawn = sorted({"video (x264)" if one.kind == "mp4" else "images" for one in job.targets if one.kind != "jsonl"})
+    drawn += ["window"] if job.settings.show else []
     lines["draw"] = f"cpu, apart from detection: {' and '.join(drawn)}" if drawn else None
     for name, text in lines.items():
         if text:
@@ -72,7 +72,7 @@ def print_summary(job: Job, report: dict[str, Any]) -> None:
     for video in report["videos"]:
         say(f"Encoded {video['frames']:,} frames in {video['seconds']:.2f} s, apart from detection")
     empty = [video["path"] for video in report["videos"] if not video["frames"]]
-    if written := [one.path for one in job.targets if one.path not in empty and Path(one.path).is_file()]:
+    if written := [one.path for one in job.targets if one.path not in empty and Path(one.path).exists()]:
         say(f"Wrote {', '.join(written)}")
     for source in job.assembly.sources:
         if source.faults:

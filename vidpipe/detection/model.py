@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vidpipe.config import Settings
+from vidpipe.detection import tiles
 from vidpipe.detection.labels import Labels
 from vidpipe.detection.views import Geometry, plan_views
 from vidpipe.devices.contracts import Engine, InputSpec, Network
 from vidpipe.errors import SettingsError, suggest
-from vidpipe.records import Detections, Floats, Picture
+from vidpipe.records import Detections, Floats, Layout, Picture, Rows
 
 
 class Identity(NamedTuple):
     name: str
     sha256: str
     labels: Labels
-    family: str = "tf-ssd"
+    family: str
 
 
 class Resized(NamedTuple):
@@ -35,6 +36,17 @@ def class_ids(names: Sequence[str], labels: Labels) -> list[int]:
     return [class_id for class_id, label in labels.items() if label.lower() in wanted]
 
 
+def _merge_tiles(inputs: Sequence[Resized], rows: Rows, slot: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """Takes rows by slot, and gives them by frame."""
+    merged, first = [], 0
+    for one in inputs:
+        own = (slot >= first) & (slot < first + len(one.slots))
+        bounds = one.geometry.to_pixels[:, 2:, :2].reshape(-1, 4)
+        merged.append(tiles.merge(rows[own], slot[own] - first, bounds))
+        first += len(one.slots)
+    return np.vstack(merged), np.repeat(np.arange(len(inputs)), [len(one) for one in merged])
+
+
 class LoadedModel:
     def __init__(self, identity: Identity, engine: Engine, spec: InputSpec, settings: Settings) -> None:
         self.identity, self.engine = identity, engine
@@ -44,7 +56,13 @@ class LoadedModel:
         self.resize_threads, self.detect_threads = engine.resize_threads, engine.detect_threads
         self._score, self._floor = settings.score, min(settings.score, settings.weak_score)
         self._classes = None if settings.classes is None else class_ids(settings.classes, identity.labels)
-        self._geometry = functools.lru_cache(maxsize=64)(functools.partial(plan_views, spec=spec))
+        self._geometry = functools.lru_cache(maxsize=64)(functools.partial(plan_views, spec=spec, settings=settings))
+
+    def expect(self, layouts: Sequence[Layout]) -> list[tuple[int, int]]:
+        """Checks the region against these pictures, sizes batches for their tiles, and returns their grids."""
+        geometries = [self._geometry(layout) for layout in layouts]
+        self.frames_per_batch = max(1, self.engine.batch_size // max(len(one.views) for one in geometries))
+        return sorted({one.grid for one in geometries})
 
     def resize(self, picture: Picture) -> Resized:
         geometry = self._geometry(picture.layout)
@@ -64,6 +82,8 @@ class LoadedModel:
         if self._classes is not None:
             keep &= np.isin(rows[:, 5], self._classes)
         rows, frame = rows[keep], slot[keep]
+        if len(raw) > len(inputs):
+            rows, frame = _merge_tiles(inputs, rows, frame)
 
         counts = np.bincount(frame, minlength=len(inputs)).tolist()
         strong = np.bincount(frame[rows[:, 4] >= self._score], minlength=len(inputs)).tolist()

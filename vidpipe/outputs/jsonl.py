@@ -43,10 +43,11 @@ class JsonLinesWriter:
         return ", ".join([templates[kind] % (score, a, b, c, d) for a, b, c, d, score, kind in rows_of(found).tolist()])
 
     def write(self, results: list[FrameResult]) -> None:
-        """Takes results of one source. The file holds whole lines after every call, even a failed one."""
-        start = f'{{"version": {VERSION}, "source": {json.dumps(results[0].source)}, "frame": '
+        """The file holds whole lines after every call, even a failed one."""
+        names = {name: json.dumps(name) for name in {one.source for one in results}}
         lines = [
-            f'{start}{one.frame}, "time": {round(one.time, 6)}, "width": {one.width}, "height": {one.height}, '
+            f'{{"version": {VERSION}, "source": {names[one.source]}, "frame": {one.frame}, '
+            f'"time": {round(one.time, 6)}, "width": {one.width}, "height": {one.height}, '
             f'"detections": [{self._boxes(one)}], "weak": [{self._boxes(one.weak)}]}}\n'
             for one in results
         ]

@@ -1,6 +1,7 @@
 """Writes RGB frames as H.264 that browsers play, with their own times and the source's sound."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from vidpipe.records import Pixels
+from vidpipe.devices.resizing import resize
+from vidpipe.records import Frame, Pixels
 
 _CLOCK = Fraction(1, 90000)
 _BT709, _LIMITED = 1, 1
@@ -20,6 +22,12 @@ class Encoding(NamedTuple):
     rate: Fraction
     crf: int
     preset: str
+
+
+class Soundtrack(NamedTuple):
+    open_source: Callable[[], InputContainer]
+    first_time: float  # of the source's first frame, on its own clock
+    to_the_end: bool  # whether sound that goes on after the last frame is kept
 
 
 class _Sound:
@@ -79,9 +87,7 @@ class _Sound:
 
 
 class Mp4Writer:
-    """`source` is read for its sound. `first_time` is the time of its first frame, on its own clock."""
-
-    def __init__(self, path: str, encoding: Encoding, source: InputContainer, first_time: float) -> None:
+    def __init__(self, path: str, encoding: Encoding, sound: Soundtrack | None) -> None:
         self._output: Any = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
         self._stream = self._output.add_stream(
             "libx264", encoding.rate, options={"crf": str(encoding.crf), "preset": encoding.preset}
@@ -95,16 +101,20 @@ class Mp4Writer:
         self._stream.time_base = _CLOCK
         self._period = round(1 / (encoding.rate * _CLOCK))
         self._reformatter = VideoReformatter()
-        playable = source.streams.audio and source.streams.audio[0].codec_context is not None
-        self._sound = _Sound(source, self._output) if playable else None
-        self._first_time = first_time
+        self._source = source = sound.open_source() if sound else None
+        playable = source and source.streams.audio and source.streams.audio[0].codec_context is not None
+        self._sound = _Sound(source, self._output) if source and playable else None
+        self._first_time, self._to_the_end = sound[1:] if sound else (0.0, False)
         self._start: float | None = None
         self._last_pts = -1
 
-    def write(self, rgb: Pixels, time: float) -> None:
+    def write(self, rgb: Pixels, source: Frame) -> None:
+        time = source.time
         self._start = time if self._start is None else self._start
         width, height = self._stream.width, self._stream.height
-        if rgb.shape[1::-1] == self._size != (width, height):
+        if rgb.shape[1::-1] != self._size:
+            rgb = resize(rgb, self._size, letterbox=True)[0]
+        if self._size != (width, height):
             rgb = np.pad(rgb, ((0, height - self._size[1]), (0, width - self._size[0]), (0, 0)), "edge")
         frame = self._reformatter.reformat(
             av.VideoFrame.from_numpy_buffer(rgb, "rgb24"),
@@ -123,14 +133,18 @@ class Mp4Writer:
             packet.duration = self._period  # the muxer uses it only for the last frame
             self._output.mux(packet)
 
-    def close(self, *, all_sound: bool) -> None:
-        """`all_sound` keeps sound that goes on after the last frame."""
-        try:
-            self._output.start_encoding()
-            self._mux(self._stream.encode(None))
-            if self._sound and self._start is not None:
-                end = np.inf if all_sound else float((self._last_pts + self._period) * _CLOCK)
-                self._sound.advance(self._first_time + self._start, end)
-                self._sound.finish()
-        finally:
-            self._output.close()
+    def close(self, *, finished: bool) -> None:
+        self._output.start_encoding()
+        self._mux(self._stream.encode(None))
+        if self._sound and self._start is not None:
+            end = np.inf if finished and self._to_the_end else float((self._last_pts + self._period) * _CLOCK)
+            self._sound.advance(self._first_time + self._start, end)
+            self._sound.finish()
+        self._output.close()
+        self.abandon()
+
+    def abandon(self) -> None:
+        """Writes no more packets: after a failed write, FFmpeg's muxer crashes on them."""
+        for container in filter(None, (self._output, self._source)):
+            with suppress(OSError, av.FFmpegError):
+                container.close()

@@ -54,7 +54,9 @@ class FileSource:
     def __init__(self, name: str, info: VideoInfo, settings: Settings, gpu: int | None, *, loop: bool = False) -> None:
         self.info = info
         self.origin = Origin(name, _Fetcher(info))
-        self.selection = Selection(settings.start, settings.end, settings.keyframes, settings.fps, settings.every, loop=loop)
+        self.selection = Selection(
+            settings.start, settings.end, settings.keyframes, settings.fps, settings.every, loop=loop
+        )
         make_decoder, lanes, place = _choose_decoder(name, info, settings, gpu)
         self._reader = VideoReader(info, self.selection, make_decoder, lanes)
         self.lanes = self._reader.lanes
@@ -72,6 +74,10 @@ class FileSource:
 
     def read(self) -> Generator[Frame | Gap, None, None]:
         return self._reader.read()
+
+    def replay(self, selection: Selection) -> Generator[Frame, None, None]:
+        """Another pass, for drawing."""
+        return frames_in_order(self.info, selection)
 
     def close(self) -> None:
         self._reader.close()

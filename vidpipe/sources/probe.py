@@ -51,7 +51,7 @@ def packets_of(container: InputContainer, stream: int) -> Iterator[av.Packet]:  
     return (packet for packet in container.demux(container.streams[stream]) if packet.size)
 
 
-def _check_file(name: str, path: Path) -> None:
+def check_file(name: str, path: Path) -> None:
     if re.match(r"[a-z][a-z0-9+]+://", name):
         raise SourceError(f"{name.split(':')[0]}:// addresses are not supported. Give a video file.")
     try:
@@ -147,7 +147,7 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
 
 def probe(name: str) -> VideoInfo:
     path = Path(name)
-    _check_file(name, path)
+    check_file(name, path)
     path = path.absolute()
     try:
         with open_container(path) as container:

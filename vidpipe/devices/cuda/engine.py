@@ -15,7 +15,7 @@ from vidpipe.devices.cuda.launching import blocks, by_value, download, explained
 from vidpipe.devices.cuda.layers import Unfusable, plan_layers
 from vidpipe.devices.cuda.sampling import Sampler
 from vidpipe.devices.host import cores
-from vidpipe.errors import DeviceError, SettingsError
+from vidpipe.errors import DeviceError, SettingsError, brief
 from vidpipe.records import Floats, Layout, Picture
 
 TOLERANCE = 0.03  # the relative error of the raw outputs above which a runtime is not trusted
@@ -122,15 +122,24 @@ class CudaEngine:
         width, height = self.network.input.width, self.network.input.height
         picture = Picture(Layout(width, height), (probe_picture(width, height).astype(np.uint8),))
         self.run(self.load(picture, [View(0, 0, width, height, 0, 0, width, height)]))
-        errors = [
-            np.linalg.norm(np.nan_to_num(found[0].get(), nan=1e9).astype(float) - wanted[0])
-            / max(float(np.linalg.norm(wanted[0])), 1.0)
-            for found, wanted in zip((self.runtime.boxes, self.runtime.scores), self.network.expected, strict=True)
-        ]
-        return float(max(errors))
+        outputs = zip((self.runtime.boxes, self.runtime.scores), self.network.expected, strict=True)
+        return max(
+            _relative_error(found[0].get(), wanted[0], self.network.anchors is None) for found, wanted in outputs
+        )
 
 
-def _runtimes(network: Network, runtime: str, precision: str, batch_size: int, device: int) -> Iterator[Runtime]:
+def _relative_error(found: Floats, wanted: Floats, any_order: bool) -> float:
+    """Graphs that sort their rows put near-ties in another order, so the sorted columns may agree instead."""
+    exact = np.nan_to_num(found, nan=1e9).astype(float)
+    distance = np.linalg.norm(exact - wanted)
+    if any_order:
+        distance = min(distance, np.linalg.norm(np.sort(exact, axis=0) - np.sort(wanted, axis=0)))
+    return float(distance) / max(float(np.linalg.norm(wanted)), 1.0)
+
+
+def _runtimes(
+    network: Network, runtime: str, precision: str, batch_size: int, device: int, warn: Callable[[str], None]
+) -> Iterator[Runtime]:
     """The allowed runtimes, fastest first."""
     if runtime != "onnxruntime":
         try:
@@ -146,7 +155,16 @@ def _runtimes(network: Network, runtime: str, precision: str, batch_size: int, d
             yield FusedRuntime(plan, [one.shape[1:] for one in network.expected], batch_size, device)
     if runtime != "fused":
         for each in ("fp16", "fp32") if precision == "auto" else (precision,):
-            yield BoundRuntime(network, each, batch_size if network.batches else 1, device)
+            try:
+                yield BoundRuntime(network, each, batch_size if network.batches else 1, device)
+            except DeviceError as error:
+                if each == "fp32" or precision == "fp16":
+                    raise
+                # If fp32 fails too, the fault is the machine's, and its own error says so.
+                slower = BoundRuntime(network, "fp32", batch_size if network.batches else 1, device)
+                warn(f"Not using fp16: the converted graph does not run ({brief(error.__cause__ or error)}).")
+                yield slower
+                return
 
 
 def open_engine(
@@ -161,7 +179,7 @@ def open_engine(
 ) -> CudaEngine:
     """The fastest allowed runtime that reproduces the network's fp32 outputs on this device."""
     with explained(device):
-        for candidate in _runtimes(network, runtime, precision, batch_size, device):
+        for candidate in _runtimes(network, runtime, precision, batch_size, device, warn):
             engine = CudaEngine(network, candidate, floor, device)
             if engine.error <= TOLERANCE:
                 return engine
