@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vidpipe import __version__
-from vidpipe.cli import bench, doctor, models, run
+from vidpipe.cli import bench, doctor, evaluate, models, run
 from vidpipe.cli.terminal import say
 from vidpipe.errors import VidpipeError
 
@@ -15,6 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(run.run)
 app.command()(doctor.doctor)
 app.command()(bench.bench)
+app.command("eval")(evaluate.evaluate)
 app.add_typer(models.app, name="models")
 
 

@@ -1,1 +1,63 @@
-def bench() -> None: ...
+"""`vidpipe bench`"""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidpipe import values
+from vidpipe.cli import options
+from vidpipe.cli.options import Text, option
+from vidpipe.cli.terminal import plain, say, warn
+from vidpipe.config import parse_entry
+from vidpipe.textfiles import Entry
+
+_PARTS = "throughput, start, batches, profile, accuracy, viewer, sizes, drift, resize"
+
+
+def _number(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"[:5].rstrip(".")
+
+
+def bench(
+    what: Annotated[
+        Text,
+        typer.Argument(metavar="[VIDEO|resize]", help="A video to measure on (default: a generated one), or resize."),
+    ] = None,
+    only: Annotated[Text, option("A,B", f"Run only these parts: {_PARTS}.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the JSON and the charts go.")] = Path("bench"),
+    repeats: Annotated[int, typer.Option(min=1, help="Samples of each figure.")] = 3,
+    seconds: Annotated[float, typer.Option(min=0.01, help="Length of a sample. The drift run is 60 times this.")] = 5,
+    resize_batch: Annotated[int, typer.Option(min=1, help="Images in each batch of the resize matrix.")] = 100,
+    model: options.Model = None,
+    device: options.Device = None,
+    config: options.Config = None,
+    decoder: options.Decoder = None,
+    decoders: options.Decoders = None,
+    runtime: options.Runtime = None,
+    precision: options.Precision = None,
+    batch_size: options.BatchSize = None,
+) -> None:
+    """Measure vidpipe beside the plain loop and the machine's own limits."""
+    settings = options.settings_from(dict(locals()), "what", "only", "out", "repeats", "seconds", "resize_batch")
+    from vidpipe.bench.suite import PARTS, Suite
+
+    named = parse_entry("list", Entry(only or _PARTS, "Option only"), values.names)
+    parts = [parse_entry("part", Entry(name, "Option only"), values.choice(*PARTS)) for name in named]
+    suite = Suite(settings, repeats, seconds, resize_batch, out, warn)
+    for count, figure in enumerate(suite.run(["resize"], None) if what == "resize" else suite.run(parts, what)):
+        if not count:
+            print(f"{'':<46}{'median':>8} {'':<9}{'range':<20}target")
+        spread = f"{_number(min(figure.samples))} to {_number(max(figure.samples))}" if len(figure.samples) > 1 else ""
+        bounds = ((">=", figure.at_least), ("<=", figure.at_most))
+        target = " and ".join(f"{sign} {_number(bound)}" for sign, bound in bounds if bound is not None)
+        verdict = {None: "", True: ": met", False: ": MISSED"}[figure.met]
+        print(f"{figure.name:<46}{_number(figure.median):>8} {figure.unit:<9}{spread:<20}{target}{verdict}", flush=True)
+    for name, matrix in suite.matrices.items():
+        print(f"\n{name}{'' if '%' in name else ', µs per image'} (rows: from; columns: to)")
+        print("".join(f"{label:>10}" for label in ("", *suite.size_labels)))
+        for label, row in zip(suite.size_labels, matrix, strict=True):
+            print("".join(f"{cell:>10}" for cell in (label, *map(_number, row))))
+    print(plain("\n" + "\n".join(f"{name:<15}{fact}" for name, fact in suite.facts.items())))
+    say(f"Wrote {', '.join(map(str, suite.save()))}")

@@ -1,0 +1,59 @@
+"""That the benchmarks run and do their sums right. No test here looks at a speed."""
+
+import json
+
+import numpy as np
+import pytest
+
+from vidpipe.bench.agreement import agreement
+from vidpipe.bench.figures import Figure
+from vidpipe.bench.resize_matrix import ResizeBench, bytes_moved
+from vidpipe.devices.host import opencv
+
+
+@pytest.mark.skipif(not opencv(), reason="the plain loop needs OpenCV")
+def test_every_part_reports(cli, ssd, clip, tmp_path):
+    quick = ("--seconds", 0.02, "--repeats", 1, "--resize-batch", 1, "--device", "cpu")
+    done = cli("bench", clip, "--model", ssd, *quick)
+    assert done.returncode == 0, done.stderr
+    saved = json.loads((tmp_path / "bench/bench.json").read_text())
+    figures = {figure["name"]: figure["median"] for figure in saved["figures"]}
+    assert figures["vidpipe / plain loop"] == pytest.approx(figures["vidpipe, steady state"] / figures["plain loop"])
+    assert figures["of those, with a partner at IoU 0.9"] == 100
+    assert all(name in done.stdout for name in (*figures, "detector, batch 128", "onnxruntime"))
+    assert np.shape(saved["resize"]["matrices"]["cv2.resize"]) == (8, 8)
+    assert all((tmp_path / "bench" / name).read_bytes()[1:4] == b"PNG" for name in ("speed.png", "resize.png"))
+
+
+@pytest.mark.gpu
+def test_the_resize_matrix_on_a_gpu():
+    bench = ResizeBench(0, 100, 1, ((960, 540), (30, 16)))
+    list(bench.run())
+    assert np.isnan(bench.matrices["vidpipe, % of copy bandwidth"]).tolist() == [[False, True], [False, True]]
+
+
+def test_targets_can_be_missed():
+    assert [Figure("", "", [1, 5, 6], *bounds).met for bounds in ((), (5,), (5.1,), (0, 4))] == [
+        None,
+        True,
+        False,
+        False,
+    ]
+
+
+def test_bytes_moved_counts_sectors():
+    assert bytes_moved((64, 4), (128, 8)) == 64 * 4 * 3 + 128 * 8 * 3
+    # The two middle pixels of a 192-byte row lie across a sector's edge, in each of two rows.
+    assert bytes_moved((64, 4), (1, 1)) == 4 * 32 + 3
+
+
+def test_agreement_needs_the_class_the_place_and_a_score():
+    reference = np.array([[0, 0, 100, 100, 0.5, 1], [0, 0, 9, 9, 0.49, 1]])
+    tested = {
+        (0, 0, 100, 91, 0.3, 1): 1,
+        (0, 0, 100, 89, 0.9, 1): 0,
+        (0, 0, 100, 100, 0.9, 2): 0,
+        (0, 0, 100, 100, 0.29, 1): 0,
+    }
+    for row, matched in tested.items():
+        assert agreement([(reference, np.array([row]))]) == (matched, 1)

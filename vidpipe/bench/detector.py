@@ -1,0 +1,100 @@
+"""The detector without decoding: its rate at each batch size, where its time goes, and whether it is right."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import cycle, islice
+from typing import Any
+
+from vidpipe.bench.figures import Figure, seconds_per_call
+from vidpipe.bench.model_check import compare_on_video
+from vidpipe.bench.rig import Rig
+from vidpipe.detection.model import LoadedModel
+from vidpipe.records import Picture
+
+BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+
+
+def _on_device(pictures: list[Picture], gpu: int) -> tuple[list[Picture], list[Any]]:
+    """The pictures as a GPU decoder would leave them, and the owners of their memory."""
+    import cupy as cp
+
+    from vidpipe.devices.cuda.sampling import Uploader
+
+    with cp.cuda.Device(gpu):
+        owners = [Uploader() for _ in pictures]
+        moved = [Picture(one.layout, (), owner.send(one)) for one, owner in zip(pictures, owners, strict=True)]
+        cp.cuda.Device().synchronize()
+    return moved, owners
+
+
+def _detect(model: LoadedModel, pictures: list[Picture]) -> Any:
+    inputs = [model.resize(picture) for picture in pictures]
+    return model.finish(inputs, model.detect(inputs))
+
+
+def batch_sizes(rig: Rig) -> Iterator[Figure]:
+    """One thread resizes full frames that are already on the device, detects, and gets boxes on the host."""
+    pictures, _owners = rig.pictures(32), None
+    if rig.gpu is not None:
+        pictures, _owners = _on_device(pictures, rig.gpu)
+    figures = []
+    for size in BATCH_SIZES:
+        with closing(rig.load(batch_size=size)) as model:
+            call = partial(_detect, model, list(islice(cycle(pictures), size)))
+            call()
+            rates = [size / seconds_per_call(call, rig.seconds / 20) for _ in range(rig.repeats)]
+        figures.append(Figure(f"detector, batch {size}", "images/s", rates))
+        yield figures[-1]
+    on_gpu, best = rig.gpu is not None, max(figures, key=lambda figure: figure.median)
+    yield Figure("detector, best batch", "images/s", best.samples, at_least=10_000 if on_gpu else None)
+    yield Figure(
+        "detector, one frame", "ms", [1000 / rate for rate in figures[0].samples], at_most=1 if on_gpu else None
+    )
+
+
+def gpu_profile(rig: Rig) -> Iterator[Figure]:
+    """Each kind of kernel on its own, at the run's batch size, and the whole network on each runtime."""
+    if rig.gpu is None or rig.model.network is None:
+        return
+    import cupy as cp
+
+    from vidpipe.devices.cuda.fused import FusedRuntime
+
+    def per_image(name: str, engine: Any, enqueue: Callable[[], object], *, replay: bool = True) -> Figure:
+        if replay:
+            engine.stream.begin_capture()
+            enqueue()
+            enqueue = partial(engine.stream.end_capture().launch, engine.stream)
+        enqueue()
+        times = [seconds_per_call(enqueue, rig.seconds / 50, engine.stream.synchronize) for _ in range(rig.repeats)]
+        return Figure(name, "µs/image", [1e6 * time / engine.batch_size for time in times])
+
+    with cp.cuda.Device(rig.gpu):
+        for runtime in ("auto", "onnxruntime"):
+            with closing(rig.load(runtime=runtime)) as model:
+                engine: Any = model.engine
+                size, network = engine.batch_size, engine.runtime
+                _detect(model, list(islice(cycle(rig.pictures(size)), size)))
+                whole = partial(network.enqueue, size, engine.stream)
+                yield per_image(f"network: {network.description}", engine, whole, replay=network.capturable)
+                if not isinstance(network, FusedRuntime):
+                    break
+                yield per_image("box decoding and NMS", engine, partial(engine.enqueue_boxes, size))
+                kinds = defaultdict(list)
+                for i, layer in enumerate(network.plan.layers):
+                    side = layer.weights.shape[2]
+                    kind = "depthwise" if layer.depthwise else f"{side}x{side}"
+                    kinds[kind].append(partial(network.enqueue_layer, i, size, engine.stream))
+                for kind, calls in kinds.items():
+                    name = f"of the network, {len(calls)} {kind} layers"
+                    yield per_image(name, engine, lambda calls=calls: [call() for call in calls])  # type: ignore[misc]
+
+
+def accuracy(rig: Rig) -> Iterator[Figure]:
+    """The whole pipeline against the stock graph on full RGB frames, on a sample of the video's frames."""
+    found = compare_on_video(rig.video, rig.settings, rig.warn, frames=round(50 * rig.seconds) + 1).kept
+    yield Figure("boxes of the stock graph that were compared", "", [found.boxes])
+    if found.share is not None:
+        yield Figure("of those, with a partner at IoU 0.9", "%", [100 * found.share], at_least=95)

@@ -1,0 +1,112 @@
+"""What every measurement shares: the video, the model, the device, and ways to run on them."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from vidpipe.config import VARIABLES, Settings
+from vidpipe.detection.loading import load_model, stock_path
+from vidpipe.detection.model import LoadedModel
+from vidpipe.devices.selection import select_device
+from vidpipe.errors import VidpipeError
+from vidpipe.outputs.jsonl import JsonLinesWriter
+from vidpipe.pipeline.contracts import Viewer
+from vidpipe.pipeline.runner import Pipeline
+from vidpipe.records import Picture
+from vidpipe.sources.files import FileSource, frames_in_order
+from vidpipe.sources.probe import probe
+from vidpipe.sources.timeline import Selection
+
+WARM_UP = 2.0  # seconds of a run that are not measured
+
+
+def first_line(process: "subprocess.Popen[str]", what: str) -> str:
+    assert process.stdout and process.stderr
+    if not (line := process.stdout.readline()):
+        raise VidpipeError(f"{what} failed: {(process.stderr.read().strip().splitlines() or ['no message'])[-1]}")
+    return line
+
+
+@contextmanager
+def child(command: list[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+class Rig:
+    def __init__(self, settings: Settings, repeats: int, seconds: float, warn: Callable[[str], None]) -> None:
+        self.decode_place = ""
+        self.device = select_device(settings.device)
+        self.gpu = self.device.gpu
+        self.settings = replace(settings, device=self.device.name)
+        self.repeats, self.seconds = repeats, seconds
+        self.warn = functools.cache(warn)  # models are loaded many times, and each warning is said once
+        self.model = self.load()
+        self.scratch = tempfile.TemporaryDirectory()
+
+    def use(self, video: str) -> None:
+        self.video, self.info = video, probe(video)
+        self.model.expect([self.info.layout])
+
+    def close(self) -> None:
+        self.model.close()
+        self.scratch.cleanup()
+
+    def load(self, **changes: Any) -> LoadedModel:
+        return load_model(replace(self.settings, **changes), self.gpu, self.warn)
+
+    def pictures(self, count: int) -> list[Picture]:
+        with closing(frames_in_order(self.info, Selection())) as frames:
+            return [frame.picture for frame in islice(frames, count)]
+
+    def plain_loop(self) -> Any:
+        script, size = Path(__file__).with_name("plain_loop.py"), self.model.input_size
+        arguments = (script, self.info.path, stock_path(self.settings), self.device.name, *size)
+        return child([sys.executable, "-P", *map(str, arguments)])
+
+    def command(self, *arguments: str) -> Any:
+        """`vidpipe run` on the video, in a process of its own, with these settings."""
+        config = Path(self.scratch.name, "pipeline.yaml")
+        config.write_text(json.dumps(asdict(replace(self.settings, output=(), report=None, show=False))))
+        command = [sys.executable, "-m", "vidpipe", "run", "--config", str(config), str(self.info.path), *arguments]
+        return child(command, env={name: value for name, value in os.environ.items() if name not in VARIABLES.values()})
+
+    @contextmanager
+    def running(self, viewer: Viewer | None = None, *, keep: bool = True) -> Iterator[Pipeline]:
+        """The pipeline, warm, playing the video in a loop into a JSON Lines file (or, to spare the disk, none)."""
+        out = f"{self.scratch.name}/out.jsonl" if keep else os.devnull
+        with (
+            closing(FileSource(self.video, self.info, self.settings, self.gpu, loop=True)) as source,
+            closing(JsonLinesWriter(out, self.model.identity.labels)) as writer,
+        ):
+            self.decode_place = source.place
+            pipeline = Pipeline([source], self.model, [lambda _, results: writer.write(results)], viewer)
+            pipeline.start()
+            try:
+                while not pipeline.inferred and not pipeline.wait(0.05):
+                    pass
+                pipeline.wait(min(WARM_UP, self.seconds))
+                yield pipeline
+            finally:
+                pipeline.stop()
+                pipeline.join()
+
+
+def rate_of(count: Callable[[], int], seconds: float) -> float:
+    before, began = count(), time.perf_counter()
+    time.sleep(seconds)
+    return (count() - before) / (time.perf_counter() - began)

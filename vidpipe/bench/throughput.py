@@ -1,0 +1,69 @@
+"""A file to JSON Lines, beside the plain loop and the machine's ceilings."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from vidpipe.bench import ceilings
+from vidpipe.bench.figures import Figure, ratios
+from vidpipe.bench.rig import Rig, first_line, rate_of
+
+PLAIN, OURS, DECODE = "plain loop", "vidpipe, steady state", "decode alone, best"
+_NVDEC_COUNTS = (7, 14, 28)
+
+
+def throughput(rig: Rig) -> Iterator[Figure]:
+    """Each repeat measures all of them, one after another."""
+    rates: dict[str, list[float]] = defaultdict(list)
+    loads: dict[str, list[float]] = defaultdict(list)
+    brief = rig.seconds / 2
+    with rig.plain_loop() as plain:
+        first_line(plain, "The plain loop")
+        for _ in range(rig.repeats):
+            print(rig.seconds, file=plain.stdin, flush=True)
+            rates[PLAIN].append(float(first_line(plain, "The plain loop")))
+            with rig.running() as pipeline:
+                rates[OURS].append(rate_of(lambda: pipeline.inferred, rig.seconds))
+                for name, stage in pipeline.stages.items():
+                    loads[name].append(100 * stage.load(pipeline.elapsed))
+            rates["decode alone, CPU"].append(ceilings.cpu_decode_rate(rig, brief))
+            for count in _NVDEC_COUNTS if "(NVDEC)" in rig.decode_place else ():
+                rates[f"decode alone, {count} NVDEC decoders"].append(ceilings.nvdec_rate(rig, count, brief))
+            rates[DECODE].append(max(found[-1] for name, found in rates.items() if "alone," in name and name != DECODE))
+            if rig.gpu is None and rig.model.network:
+                rates["network alone"].append(ceilings.cpu_network_rate(rig, brief))
+
+    yield from (Figure(name, "fps", samples) for name, samples in rates.items())
+    yield from (Figure(f"{name} stage busy", "%", samples) for name, samples in loads.items() if any(samples))
+    yield Figure("vidpipe / plain loop", "x", ratios(rates[OURS], rates[PLAIN]), 1.5 if rig.gpu is None else 30)
+    if rig.gpu is not None:
+        yield Figure("vidpipe / decode alone", "%", ratios(rates[OURS], rates[DECODE], 100), at_least=85)
+        yield _one_pass(rig)
+    elif "network alone" in rates:
+        limit = [1 / (1 / a + 1 / b) for a, b in zip(rates[DECODE], rates["network alone"], strict=True)]
+        yield Figure("decode and network alone allow", "fps", limit)
+        yield Figure("vidpipe / what they allow", "%", ratios(rates[OURS], limit, 100), at_least=90)
+
+
+def _one_pass(rig: Rig) -> Figure:
+    """The command's own figure for the whole file, with the decoders' start and the last parts' tail."""
+    report = Path(rig.scratch.name, "report.json")
+    with rig.command("-o", str(report.with_suffix(".jsonl")), "--report", str(report)) as process:
+        process.communicate()
+    return Figure("vidpipe run, whole file", "fps", [json.loads(report.read_text())["fps"]])
+
+
+def start_up(rig: Rig) -> Iterator[Figure]:
+    """From starting a process to its first result. The first of each fills the caches, and is not counted."""
+    times: dict[str, list[float]] = defaultdict(list)
+    for _ in range(rig.repeats + 1):
+        for name, launch in (("plain loop", rig.plain_loop), ("vidpipe", lambda: rig.command("-o", "-"))):
+            began = time.perf_counter()
+            with launch() as process:
+                first_line(process, name)
+                times[name].append(time.perf_counter() - began)
+    plain = Figure("first result, plain loop", "s", times["plain loop"][1:])
+    yield plain
+    yield Figure("first result, vidpipe", "s", times["vidpipe"][1:], at_most=1.5 if rig.gpu is None else plain.median)

@@ -1,0 +1,1 @@
+"""Scores models against labelled images, through the real pipeline."""

@@ -1,0 +1,70 @@
+"""One model over one dataset."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from vidpipe.assembly import Assembly
+from vidpipe.config import Settings
+from vidpipe.detection.model import class_ids
+from vidpipe.errors import SettingsError, SourceError
+from vidpipe.evaluation.datasets import Dataset
+from vidpipe.evaluation.scoring import match_classes, score
+from vidpipe.pipeline.runner import Pipeline
+from vidpipe.records import FrameResult
+from vidpipe.sources.images import probe_images
+
+VERSION = 1
+
+
+def _classes(
+    dataset: Dataset, assembly: Assembly, settings: Settings, warn: Callable[[str], None]
+) -> tuple[dict[int, str], dict[int, int]]:
+    name, _, labels, _ = assembly.model.identity
+    names = dataset.names
+    used = {truth.category for image in dataset.images for truth in image.truths}
+    if names is None:
+        names = dict(enumerate(labels.values()))
+        if max(used) >= len(names):
+            raise SettingsError(f"The labels have class {max(used)}, and {name} has {len(names)}. Pass --names FILE.")
+        warn(f"The labels have no class names, so their ids are taken to count {name}'s classes from 0. See --names.")
+    kept = class_ids(settings.classes, labels) if settings.classes else labels
+    classes = match_classes({class_id: labels[class_id] for class_id in kept}, names)
+    if not used & set(classes.values()):
+        example = f"'{names[min(used)]}' against '{next(iter(labels.values()), '')}'"
+        raise SettingsError(f"The labels and {name} share no class name ({example}). Name its classes with --labels.")
+    if (unknown := [names[one] for one in sorted(used - set(classes.values()))]) and not settings.classes:
+        warn(f"{name} lacks these labelled classes, which are left out of its mAP: {', '.join(unknown)}.")
+    return names, classes
+
+
+def evaluate(
+    dataset: Dataset, settings: Settings, tell: Callable[[str], None], warn: Callable[[str], None], *, stock: bool
+) -> dict[str, Any]:
+    """Every image is detected: the settings that skip frames do not apply."""
+    settings = replace(settings, every=1, fps=None, start=0.0, end=None, weak_score=settings.score, decoder="cpu")
+    media = probe_images([image.path for image in dataset.images])
+    results: list[FrameResult] = []
+    with closing(Assembly([("images", media)], settings, warn, stock=stock)) as assembly:
+        names, classes = _classes(dataset, assembly, settings, warn)
+        placement = assembly.placement
+        tell(f"{placement['model']} on {placement['detect']}")
+        pipeline = Pipeline(assembly.sources, assembly.model, [lambda _, ready: results.extend(ready)])
+        pipeline.start()
+        try:
+            pipeline.wait()
+        finally:
+            pipeline.stop()
+            pipeline.join()
+    if faults := assembly.sources[0].faults:
+        raise SourceError(f"{faults[0]}. Repair it or take it out of the labels, since it would distort the score.")
+    return {
+        "model": placement["model"],
+        "stock": stock,
+        "device": assembly.device.name,
+        "detect": placement["detect"],
+        "images": len(results),
+        "fps": len(results) / pipeline.elapsed,
+        **score(dataset.images, results, names, classes),
+    }
