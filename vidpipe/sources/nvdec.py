@@ -19,6 +19,7 @@ from vidpipe.sources.probe import VideoInfo, open_container, packets_of
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
 _CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
 _REMEMBERED = 256
+_STAMP_ZERO = 1 << 48  # the parser's stamps are unsigned
 
 
 class NvdecUnavailable(Exception):
@@ -27,7 +28,6 @@ class NvdecUnavailable(Exception):
 
 @functools.cache
 def _library() -> Any:
-
     logging.getLogger("PyNvVideoCodec").disabled = True  # it logs a page for what it then raises
     try:
         import PyNvVideoCodec
@@ -94,7 +94,7 @@ class NvdecDecoder:
         self._signature: bytes | None = None
         self._geometry: tuple[int, int] | None = None
         self._fresh = True
-        self._sent = 0
+        self._stamp = _STAMP_ZERO
         self._inside: dict[int, tuple[int | None, bool]] = {}
         self.errors = 0
         self.last_error = ""
@@ -109,9 +109,11 @@ class NvdecDecoder:
             data, self._fresh = self._syntax.headers + data, False
         buffer, message = np.frombuffer(data, np.uint8), self._library.PacketData()
         message.bsl_data, message.bsl = buffer.__array_interface__["data"][0], len(data)
-        # The parser passes one number through with each picture; it finds the packet's stamp and flag again.
-        message.pts = self._sent = self._sent + 1
-        self._inside[self._sent % _REMEMBERED] = packet.pts, packet.is_keyframe
+        # The parser hands out its stamps in rising order, so they must rise in the order shown.
+        message.pts = self._stamp = self._stamp + 1 if packet.pts is None else _STAMP_ZERO + packet.pts
+        self._inside[self._stamp] = packet.pts, packet.is_keyframe
+        if len(self._inside) > _REMEMBERED:
+            del self._inside[next(iter(self._inside))]
         yield from self._send(message)
 
     def drain(self) -> Iterator[Decoded]:
@@ -153,7 +155,7 @@ class NvdecDecoder:
             self.errors, self.last_error = self.errors + 1, brief(error)
             return
         for frame in frames:
-            pts, keyframe = self._inside.pop(frame.timestamp % _REMEMBERED, (None, False))
+            pts, keyframe = self._inside.pop(frame.timestamp, (None, False))
             yield Decoded(pts, _SurfacePicture(self._format, self._surface(frame, self._format.layout)), keyframe)
 
     def _surface(self, frame: Any, layout: Layout) -> Surface:
