@@ -80,6 +80,12 @@ def test_the_planner_fuses_bias_residual_and_activation(ssd, tmp_path):
         plan_layers(onnx.load(load(make_ssd(tmp_path / "fpn.onnx", upsample=True)).network.path), 96, 96)
 
 
+def test_a_real_ssd_is_nothing_but_fused_layers(data):
+    assert (
+        len(plan_layers(onnx.load(load(data("models/ssdlite_mobilenet_v2.onnx")).network.path), 300, 300).layers) == 88
+    )
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     "settings, name, error",
@@ -101,6 +107,7 @@ def test_each_runtime_reproduces_the_cpu(ssd, clip, settings, name, error):
 def test_fused_results_do_not_depend_on_the_batch(data):
     with closing(load(data("models/ssdlite_mobilenet_v2.onnx"), 0, batch_size=64, weak_score=0.01)) as model:
         assert model.engine.error < 0.01
+        assert "fused kernels" in model.engine.detect_place
         picture = Picture(Layout(384, 288), (probe_picture(384, 288).astype(np.uint8),))
         alone = model.detect([model.resize(picture)])
         assert alone[0, 0, 4] > 0

@@ -52,7 +52,7 @@ def test_the_sound_comes_along(ssd, tmp_path, name, codec, span, seconds):
     with av.open(str(tmp_path / "out.mp4")) as container:
         stream = container.streams.audio[0]
         frames = list(container.decode(stream))
-        sound, rate = np.concatenate([frame.to_ndarray()[0] for frame in frames]), stream.rate
+        sound, rate = np.concatenate([frame.to_ndarray()[0] for frame in frames]), stream.codec_context.rate
         assert stream.codec_context.name == "aac"
     assert (frames[0].time, len(sound) / rate) == pytest.approx((0, seconds), abs=0.07)
     assert np.abs(np.fft.rfft(sound)).argmax() * rate / len(sound) == pytest.approx(440, abs=3)

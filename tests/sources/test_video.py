@@ -246,3 +246,9 @@ def test_real_untidy_files_give_every_frame(data, device, name):
     assert items[0][1] == 0
     assert np.diff([time for _, time in items]).min() > 0
     assert source.faults == []
+
+
+def test_tags_that_are_not_utf8_do_not_matter(tmp_path):
+    path = make_clip(tmp_path / "a.mp4", 3)
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler").replace(b"Lavf", b"L\xffvf"))
+    assert probe(str(path)).frames == 3

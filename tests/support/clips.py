@@ -56,7 +56,8 @@ def make_clip(
     defaults = {"libx264": {"preset": "veryfast", "g": "12"}}.get(codec, {})
     with av.open(f"file:{path}", "w", options=container_options) as container:
         stream = container.add_stream(codec, rate, options={**defaults, **(options or {})})
-        (stream.width, stream.height), stream.pix_fmt = size, pix_fmt
+        context = stream.codec_context
+        (context.width, context.height), context.pix_fmt = size, pix_fmt
         stream.codec_context.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
         sound = container.add_stream(audio, 8000 if "pcm" in audio else 44100, layout="mono") if audio else None
         for i in range(frames):
@@ -65,9 +66,11 @@ def make_clip(
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
         if sound:
-            tone = 0.3 * np.sin(np.arange(round(frames / rate * sound.rate)) * 2 * np.pi * 440 / sound.rate)
+            tone = 0.3 * np.sin(
+                np.arange(round(frames / rate * sound.codec_context.rate)) * 2 * np.pi * 440 / sound.codec_context.rate
+            )
             frame = av.AudioFrame.from_ndarray(tone[None].astype(np.float32), "fltp", "mono")
-            frame.sample_rate, frame.pts = sound.rate, 0
+            frame.sample_rate, frame.pts = sound.codec_context.rate, 0
             container.mux(sound.encode(frame) + sound.encode(None))
     return path
 

@@ -85,7 +85,8 @@ def _network(b, x, classes, upsample):
     x = _convolve(b, x, mix(40, 12))
     centre = random.normal(0, 0.2, (40, 1, 3, 3))
     side = _convolve(b, x, centre, group=40)
-    x = b("Add", _convolve(b, side, mix(40, 40, keep=0.0), relu=False), x)
+    x = b("Add", _convolve(b, side, mix(40, 40, keep=0.0), -0.5, relu=False), x)
+    x = b("Add", x, np.full((40, 1, 1), 0.5))  # some exporters leave a bias after the residual
     fine = _convolve(b, x, halve(40), stride=2, group=40)
     coarse = _convolve(b, fine, mix(72, 40, 3), stride=2)
     if upsample:  # as in feature pyramids

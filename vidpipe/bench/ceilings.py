@@ -44,7 +44,7 @@ def cpu_decode_rate(rig: Rig, seconds: float) -> float:
         while True:
             with av.open(f"file:{rig.info.path}") as container:
                 stream: Any = container.streams[rig.info.stream]
-                stream.thread_type, stream.thread_count = "AUTO", threads
+                stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
                 yield from (1 for _ in container.decode(stream))
 
     return max(parallel_rate(lambda: decode(0), 1, seconds), parallel_rate(lambda: decode(1), cores(), seconds))

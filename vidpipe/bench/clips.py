@@ -48,8 +48,8 @@ def encode(path: Path, frames: Iterable[av.VideoFrame], size: tuple[int, int], r
     """H.264 in BT.709, with x264's default GOP and B-frames."""
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast", **options})
-        stream.width, stream.height = size
         context = stream.codec_context
+        context.width, context.height = size
         context.colorspace, context.color_range, context.thread_type = 1, 1, type(context.thread_type).AUTO
         for number, frame in enumerate(frames):
             frame = frame.reformat(*size, "yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range="MPEG")

@@ -117,7 +117,7 @@ class ResizeBench:
     def run(self) -> Iterator[Figure]:
         for width, height in self.sizes:
             host = np.empty((self.batch, height, width, 3), np.uint8)
-            host[:] = np.random.RandomState(0).randint(0, 256, host.shape[1:], np.uint8)
+            host[:] = np.random.default_rng(0).integers(0, 256, host.shape[1:], np.uint8)
             for name, (call, warm) in self._contenders(host).items():
                 row = [1e6 * self._seconds(partial(call, size), warm=warm) / self.batch for size in self.sizes]
                 self.matrices.setdefault(name, []).append(row)

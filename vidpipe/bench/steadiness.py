@@ -39,9 +39,9 @@ def slow_viewer(rig: Rig) -> Iterator[Figure]:
 
 
 def small_after_large(rig: Rig) -> Iterator[Figure]:
-    random = np.random.RandomState(0)
+    random = np.random.default_rng(0)
     small, large = (
-        Picture(Layout(width, height), (random.randint(0, 256, (height, width, 3), np.uint8),))
+        Picture(Layout(width, height), (random.integers(0, 256, (height, width, 3), np.uint8),))
         for width, height in ((16, 16), (3840, 2160))
     )
     before, after = [], []

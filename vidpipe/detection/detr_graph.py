@@ -94,8 +94,8 @@ class _Builder:
         bias = self.tensor(f"{norm or name}.bias")
         if norm:
             gain = self.tensor(f"{norm}.weight") / np.sqrt(self.tensor(f"{norm}.running_var") + _EPSILON)
-            kernel = kernel * gain[:, None, None, None]
-            bias = bias - gain * self.tensor(f"{norm}.running_mean")
+            kernel = (kernel * gain[:, None, None, None]).astype(np.float32)
+            bias = (bias - gain * self.tensor(f"{norm}.running_mean")).astype(np.float32)
         size = kernel.shape[-1]
         inputs = x, self.constant(f"{name}.weight", kernel), self.constant(f"{name}.bias", bias)
         return self.node("Conv", *inputs, kernel_shape=[size] * 2, strides=[stride] * 2, pads=[size // 2] * 4)

@@ -5,10 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from vidpipe.detection.cards import Card
 from vidpipe.detection.draft import Draft
 from vidpipe.detection.families import SSD, tf_ssd
+from vidpipe.detection.folding import fold_late_biases
 from vidpipe.detection.graphs import CannotPrepare, fed_inputs
 from vidpipe.detection.hub import sha256_of
 from vidpipe.detection.onnx_files import open_graph
@@ -36,6 +38,8 @@ def _agree(ours: Sequence[Floats], theirs: Sequence[Floats], draft: Draft) -> bo
 
 def _checked(draft: Draft, out: Path) -> Network:
     simplify(draft.graph.SerializeToString(), out)
+    if fold_late_biases(simple := onnx.load(out)):
+        simplify(simple.SerializeToString(), out)
     session = cpu_session(out)
 
     def run(images: Floats) -> list[Floats]:

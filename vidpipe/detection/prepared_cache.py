@@ -13,7 +13,7 @@ from vidpipe.detection.hub import cache_root, scratch_beside, sha256_of
 from vidpipe.detection.reading import Reading
 from vidpipe.devices.contracts import HeadSpec, InputSpec, Network
 
-RECIPE = 2  # raise it when `prepare` changes what it makes; older entries are then ignored
+RECIPE = 3  # raise it when `prepare` changes what it makes; older entries are then ignored
 
 Entry = tuple[Network, Reading]
 

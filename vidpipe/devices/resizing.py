@@ -12,6 +12,7 @@ from vidpipe.devices.selection import select_device
 from vidpipe.errors import SettingsError
 
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
+_SIDE, _GREY = values.integer(1, 65535), values.integer(0, 255)
 
 
 def fit_inside(width: int, height: int, box_width: int, box_height: int) -> tuple[float, int, int]:
@@ -52,8 +53,8 @@ def resize(
     (x * scale + left, y * scale + top).
     """
     try:
-        width, height = (values.integer(1, 65535)(side) for side in size)
-        fill = values.integer(0, 255)(fill)
+        width, height = map(_SIDE, size)
+        fill = _GREY(fill)
     except (TypeError, ValueError):
         raise SettingsError(
             f"size {size!r} must be (width, height), each from 1 to 65535, and fill {fill!r} from 0 to 255."

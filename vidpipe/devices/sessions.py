@@ -13,6 +13,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read at import
 
 import onnxruntime as ort
 
+ort.set_default_logger_severity(3)  # its warnings speak of its own internals
+
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 

@@ -111,7 +111,7 @@ class Mp4Writer:
     def write(self, rgb: Pixels, source: Frame) -> None:
         time = source.time
         self._start = time if self._start is None else self._start
-        width, height = self._stream.width, self._stream.height
+        width, height = self._stream.codec_context.width, self._stream.codec_context.height
         if rgb.shape[1::-1] != self._size:
             rgb = resize(rgb, self._size, letterbox=True)[0]
         if self._size != (width, height):

@@ -32,7 +32,8 @@ class CpuDecoder:
     def __init__(self, info: VideoInfo, threads: int) -> None:
         # A context made by the demuxer has everything that the container says of the codec.
         self._container = open_container(info.path)
-        self._context: Any = self._container.streams[info.stream].codec_context
+        stream: Any = self._container.streams[info.stream]
+        self._context = stream.codec_context
         self._context.thread_count = threads
         self._context.thread_type = "AUTO"
         self._shown = info.presentation

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -19,6 +20,8 @@ from vidpipe.sources.pictures import Colour, HostPicture, Presentation, orientat
 # Codecs with one frame in each packet, whose keyframes can be checked or trusted.
 _PLANNABLE = re.compile(r"h264|hevc|vp9|av1|mpeg[12]video|mpeg4|msmpeg4.*|mjpeg|prores")
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg renders text files as video
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _SAMPLED_PACKETS = 48
 
 
@@ -44,7 +47,8 @@ class VideoInfo:
 
 def open_container(path: Path) -> InputContainer:
     # The prefix stops FFmpeg from reading "a:b.mp4" as a protocol, and the list keeps playlists off the network.
-    return av.open(f"file:{path}", metadata_errors="replace", container_options={"protocol_whitelist": "file"})
+    opened: InputContainer = av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}, **_ANY_TAGS)
+    return opened
 
 
 def packets_of(container: InputContainer, stream: int) -> Iterator[av.Packet]:  # type: ignore[type-arg]

@@ -154,7 +154,7 @@ def _learn_head(
     values = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True) if softmax else logits
     head = HeadSpec(classes, 1, not softmax, iou=_nms_iou(index.model), max_boxes=max(len(stock), 1))
     for candidate in (replace(head, clip_first=True), head):
-        ours = final_boxes(encodings, values, candidate, anchors, 0.5)
+        ours = final_boxes(encodings, values.astype(np.float32), candidate, anchors, 0.5)
         ours = ours[ours[:, 4] > 0]
         ours[:, :4] = ours[:, :4].clip(0, 1)
         ours = ours[(ours[:, 2] > ours[:, 0]) & (ours[:, 3] > ours[:, 1])]

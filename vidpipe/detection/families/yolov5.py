@@ -22,7 +22,7 @@ class YoloV5(OneTable):
     def typical(self) -> bool:
         """Three anchors in each cell, and boxes that have been decoded."""
         cells, rest = divmod(len(self.table), 3)
-        return not rest and grid_strides(self.sample.size, cells) is not None and self.table[:, 2:4].min() >= 0
+        return not rest and grid_strides(self.sample.size, cells) is not None and bool(self.table[:, 2:4].min() >= 0)
 
     def classes(self) -> int:
         return int(self.table.shape[1]) - 5

@@ -30,13 +30,13 @@ class BoundRuntime:
     packed_input = False
     capturable = False  # ONNX Runtime captures and replays its own graph
 
-    def __init__(self, network: Network, precision: str, batch_size: int, device: int) -> None:
+    def __init__(self, network: Network, precision: str, batch_size: int, device: int, aside: str = "") -> None:
         self.sizes = [batch_size]
         self._device = device
         model = onnx.load(network.path)
         graph = (to_fp16(model) if precision == "fp16" else model).SerializeToString()
         tuning = {"prefer_nhwc": 1} if precision == "fp16" else {"use_tf32": 0}
-        self.description = f"ONNX Runtime, {precision}"
+        self.description = f"ONNX Runtime, {precision}{aside}"
         try:
             self._session = cuda_session(
                 graph, device, cpu_nodes=False, batch=batch_size, enable_cuda_graph=1, **tuning

@@ -141,6 +141,7 @@ def _runtimes(
     network: Network, runtime: str, precision: str, batch_size: int, device: int, warn: Callable[[str], None]
 ) -> Iterator[Runtime]:
     """The allowed runtimes, fastest first."""
+    size, aside = batch_size if network.batches else 1, ""
     if runtime != "onnxruntime":
         try:
             if precision == "fp32":
@@ -151,17 +152,18 @@ def _runtimes(
         except Unfusable as reason:
             if runtime == "fused":
                 raise SettingsError(f"The fused runtime cannot take {reason}. Use --runtime auto.") from None
+            aside = "" if precision == "fp32" else f", since the fused kernels cannot take {reason}"
         else:
             yield FusedRuntime(plan, [one.shape[1:] for one in network.expected], batch_size, device)
     if runtime != "fused":
         for each in ("fp16", "fp32") if precision == "auto" else (precision,):
             try:
-                yield BoundRuntime(network, each, batch_size if network.batches else 1, device)
+                yield BoundRuntime(network, each, size, device, aside)
             except DeviceError as error:
                 if each == "fp32" or precision == "fp16":
                     raise
                 # If fp32 fails too, the fault is the machine's, and its own error says so.
-                slower = BoundRuntime(network, "fp32", batch_size if network.batches else 1, device)
+                slower = BoundRuntime(network, "fp32", size, device, aside)
                 warn(f"Not using fp16: the converted graph does not run ({brief(error.__cause__ or error)}).")
                 yield slower
                 return

@@ -26,6 +26,7 @@ def kernel(file: str, name: str, device: int) -> Any:
         return _module(file).get_function(name)
 
 
+@functools.lru_cache(maxsize=1024)
 def by_value(layout: str, *fields: float) -> np.ndarray:
     """A C struct as a kernel argument. `layout` is in the notation of Python's struct module."""
     packed = struct.pack(layout, *fields)

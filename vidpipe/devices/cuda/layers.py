@@ -123,7 +123,7 @@ def plan_layers(model: onnx.ModelProto, width: int, height: int) -> Plan:
         elif kind == "Concat" and _attributes(node)["axis"] == 1 and all(name in nhwc for name in node.input):
             plan.heads[result] = [nhwc[name] for name in node.input]
         else:
-            raise Unfusable(f"a {kind} node")
+            raise Unfusable(f"{kind} nodes")
     if set(plan.heads) != {"boxes", "scores"}:
         raise Unfusable("outputs that are not joined convolutions")
     return plan

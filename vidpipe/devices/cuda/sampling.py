@@ -71,20 +71,7 @@ class Sampler:
         spec = self._spec
         return by_value(
             "22i16f",
-            *(
-                *pitches,
-                *steps,
-                *layout.chroma_shift,
-                layout.sample_bytes,
-                *layout.orientation,
-                *layout.upright,
-            ),
-            *(
-                *view,
-                spec.width,
-                spec.height,
-                view.width / view.fitted_width,
-                view.height / view.fitted_height,
-            ),
+            *(*pitches, *steps, *layout.chroma_shift, layout.sample_bytes, *layout.orientation, *layout.upright),
+            *(*view, spec.width, spec.height, view.width / view.fitted_width, view.height / view.fitted_height),
             *(0.5 if spec.sampling == "centre" else 0.0, spec.fill, *layout.to_rgb),
         )
