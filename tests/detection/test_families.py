@@ -150,7 +150,7 @@ def test_a_gpu_that_disagrees_steps_down_to_the_stock_graph(tmp_path, monkeypatc
     monkeypatch.setattr("vidpipe.detection.loading.resolve", with_other_expectations)
     warnings = []
     model = load_model(Settings(model=str(make_detector(tmp_path / "m.onnx", "yolov8"))), 0, warnings.append)
-    assert ["fp16" in warnings[0], "fp32:" in warnings[1], "stock graph" in warnings[2]] == [True] * 3
+    assert ["fp16" in warnings[0], "Runtime, fp32" in warnings[1], "stock graph" in warnings[2]] == [True] * 3
     assert_finds_scene(detect_with(model, scene()))
 
 

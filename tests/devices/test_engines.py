@@ -34,7 +34,7 @@ def sample_on(device, picture, view, how):
     from vidpipe.devices.cuda.sampling import Sampler
 
     (slot,) = Sampler(InputSpec(view.fitted_width, view.fitted_height, how), 0).load(picture, [view])
-    planes = cp.ndarray((3, view.fitted_height, view.fitted_width), cp.float32, cp.cuda.MemoryPointer(slot, 0))
+    planes = cp.ndarray((3, view.fitted_height, view.fitted_width), cp.float32, cp.cuda.MemoryPointer(slot.memory, 0))
     return planes.get().transpose(1, 2, 0)
 
 

@@ -18,7 +18,8 @@ from vidpipe.records import Detections, Frame, Gap, Layout, Origin, Picture
 class Numbers:
     """Lanes take runs of ten frames. A frame's width is its number plus one."""
 
-    def __init__(self, count, lanes=1, lost=(), step=lambda number: None):
+    def __init__(self, count, lanes=1, lost=(), step=lambda number: None, takes_turns=False):
+        self.takes_turns = takes_turns
         self.origin, self.lanes = Origin(f"{count} numbers", None), lanes
         self._starts, self._count, self._lost, self._step = iter(range(0, count, 10)), count, lost, step
 
@@ -30,6 +31,8 @@ class Numbers:
                     yield Gap("damaged", 1, number)
                 else:
                     yield Frame(number, number, number / 10, Picture(Layout(number + 1, 1)))
+                if self.takes_turns:
+                    yield None
             yield Gap("skipped", 2)
 
 
@@ -160,3 +163,13 @@ def test_the_slow_stage_is_named(slow, name):
 def test_the_sentence():
     loads = {"decode": 0.97, "resize": 0.1, "detect": 0.2, "output": 0.05}
     assert name_bottleneck(loads) == "decode-bound: the model was idle 80% of the time"
+
+
+def test_lanes_that_take_turns_share_one_thread_even_when_one_runs_ahead(monkeypatch):
+    monkeypatch.setattr(runner, "LEAD_PER_LANE", 1)
+    threads = set()
+    step = lambda _: threads.add(threading.current_thread())  # noqa: E731
+    sources = [Numbers(95, 4, step=step, takes_turns=True), Numbers(30, 2), Numbers(41, 3, step=step, takes_turns=True)]
+    _, seen = run(sources, Echo())
+    assert [[one.frame for one in results] for results in seen] == [list(range(count)) for count in (95, 30, 41)]
+    assert len(threads) == 1

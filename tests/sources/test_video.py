@@ -1,5 +1,6 @@
 """However a file is cut up or thinned out, each frame keeps its pixels, its number and its time."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.clips import make_clip, number_in, plainly_decoded
 from vidpipe.config import load_settings
+from vidpipe.pipeline.lanes import share_out
 from vidpipe.records import Frame, Gap
 from vidpipe.sources import video
 from vidpipe.sources.decoder import CpuDecoder
@@ -71,17 +73,25 @@ def luma(frame):
     return np.frombuffer(plane, kind).reshape(frame.height, -1)[:, : frame.width]
 
 
-def read(path, device="cpu", **settings):
+def read(path, device="cpu", take_turns=False, **settings):
     """Every lane's frames, in order, the other counts, and the source."""
     gpu = None if device == "cpu" else 0
     decoder = "cpu" if gpu is None or Path(path).name in NOT_ON_NVDEC else "nvdec"
     source = FileSource(str(path), probe(str(path)), load_settings({"decoder": decoder, **settings}), gpu)
 
-    def lane(_):
-        return [one._replace(picture=one.picture.keep()) if isinstance(one, Frame) else one for one in source.read()]
+    source.takes_turns = source._reader.takes_turns = source.takes_turns or take_turns
+    items = []
 
-    with ThreadPoolExecutor(source.lanes) as pool:
-        items = [item for items in pool.map(lane, range(source.lanes)) for item in items]
+    def lane(_):
+        for one in source.read():
+            if one is None:
+                yield True
+            else:
+                items.append(one._replace(picture=one.picture.keep()) if isinstance(one, Frame) else one)
+
+    shifts = share_out([source])
+    with ThreadPoolExecutor(len(shifts)) as pool:
+        list(pool.map(lambda shift: shift.work(lane, threading.Event()), shifts))
     source.close()
     places = sorted(item.sequence for item in items if item.sequence is not None)
     assert places == list(range(len(places)))
@@ -182,9 +192,11 @@ def test_unwanted_frames_are_not_decoded(tmp_path, work):
     assert work["packets"] < 0.75 * FRAMES
 
 
-def test_a_part_too_long_to_hold_is_streamed(tmp_path, monkeypatch):
-    monkeypatch.setattr(video, "_MAX_PART_PACKETS", 10)
-    frames, _, _ = read(make_clip(tmp_path / "a.mp4", FRAMES, **x264("open-gop=1")), decoders=3)
+@pytest.mark.parametrize("take_turns", [False, True])
+@pytest.mark.parametrize("longest", [10, 1000])
+def test_long_parts_are_streamed_and_lanes_can_share_a_thread(tmp_path, monkeypatch, take_turns, longest):
+    monkeypatch.setattr(video, "_MAX_PART_PACKETS", longest)
+    frames, _, _ = read(make_clip(tmp_path / "a.mp4", FRAMES, **x264("open-gop=1")), "cpu", take_turns, decoders=3)
     assert [number_in(frame.picture.rgb()) for frame in frames] == list(range(FRAMES))
 
 
@@ -241,7 +253,7 @@ def test_real_untidy_files_give_every_frame(data, device, name):
     gpu = None if device == "cpu" else 0
     path = str(data(f"odd/{name}"))
     source = FileSource(path, probe(path), load_settings({"decoders": 1}), gpu)
-    items = [(one.number, one.time) if isinstance(one, Frame) else one for one in source.read()]
+    items = [(one.number, one.time) if isinstance(one, Frame) else one for one in source.read() if one]
     assert [number for number, _ in items] == list(range(ODD[name]))
     assert items[0][1] == 0
     assert np.diff([time for _, time in items]).min() > 0

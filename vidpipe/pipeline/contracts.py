@@ -12,9 +12,13 @@ class Source(Protocol):
 
     @property
     def lanes(self) -> int:
-        """How many threads may call `read` at once."""
+        """How many calls of `read` may be under way at once."""
 
-    def read(self) -> Generator[Frame | Gap, None, None]:
+    @property
+    def takes_turns(self) -> bool:
+        """Whether its lanes share a thread. Each then yields None to end its turn, and never waits for another."""
+
+    def read(self) -> Generator[Frame | Gap | None, None, None]:
         """One lane's share of the frames. Between them, the lanes give each sequence number once."""
 
 

@@ -1,7 +1,6 @@
 """Decode, resize, detect and output, as named threads behind bounded queues."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any
 from vidpipe.pipeline.accounts import Ledger, Stage
 from vidpipe.pipeline.channel import Channel, Stopped
 from vidpipe.pipeline.contracts import Model, Sink, Source, Viewer
+from vidpipe.pipeline.lanes import Lane, share_out
 from vidpipe.records import Frame, FrameResult, Gap, Picture
 
 BATCH_PATIENCE = 0.02  # seconds that a frame waits for its batch to fill
@@ -60,10 +60,8 @@ class Pipeline:
     ) -> None:
         self._on_end = on_end  # called once the last result has been given to the sinks, or never will be
         self._sources, self._model, self._sinks, self._viewer = sources, model, sinks, viewer
-        widest = max(source.lanes for source in sources)
-        # Every source gets a first lane before any gets a second.
-        self._lanes = deque(i for lane in range(widest) for i, s in enumerate(sources) if lane < s.lanes)
-        decoders = max(widest, min(len(sources), 2))
+        self._shifts = share_out(sources)
+        decoders = len(self._shifts)
         resizers, detectors, batch = model.resize_threads, model.detect_threads, model.frames_per_batch
 
         self._decoded: Channel[tuple[int, Frame]] = Channel(2 * resizers + 2, decoders)
@@ -140,20 +138,20 @@ class Pipeline:
             self._threads.append(thread)
 
     def _decode(self, busy: list[float], worker: int) -> None:
-        while not self._stopping.is_set():
-            try:
-                index = self._lanes.popleft()
-            except IndexError:
-                break
-            self._read_lane(index, busy, worker)
+        self._shifts[worker].work(lambda index: self._read_lane(index, busy, worker), self._stopping)
         self._decoded.finish()
 
-    def _read_lane(self, index: int, busy: list[float], worker: int) -> None:
+    def _read_lane(self, index: int, busy: list[float], worker: int) -> Lane:
         source, ledger, order = self._sources[index], self.ledgers[index], self._orders[index]
         lead = LEAD_PER_LANE * source.lanes
         with closing(source.read()) as items:
             began = perf_counter()
             for item in items:
+                if item is None:
+                    busy[worker] += perf_counter() - began
+                    yield True
+                    began = perf_counter()
+                    continue
                 if self._stopping.is_set():
                     raise Stopped
                 if isinstance(item, Gap):
@@ -165,8 +163,7 @@ class Pipeline:
                 ticket = self._ticket(index, item) if item.picture.surface else None
                 busy[worker] += perf_counter() - began
                 while item.sequence - order.next > lead:
-                    if self._stopping.wait(0.005):
-                        raise Stopped
+                    yield False
                 if ticket:
                     self._resized.put(ticket)
                 else:

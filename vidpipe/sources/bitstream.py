@@ -36,7 +36,7 @@ class Syntax:
         return bytes(packet)
 
     def signature(self, packet: Any) -> bytes | None:
-        """Bytes of a keyframe that change when its size or format does."""
+        """Bytes of a keyframe that change when its size or format does; empty for the stream's first format."""
         data = memoryview(packet)
         if self.codec == "vp9":
             return bytes(data[1:8]) + bytes([data[8] >> 4]) if len(data) > 8 else None
@@ -162,8 +162,8 @@ class NalSyntax(Syntax):
     def signature(self, packet: Any) -> bytes | None:
         if packet.has_sidedata("new_extradata"):
             return bytes(packet.get_sidedata("new_extradata"))
-        sets = (bytes(unit) for unit in self._units(memoryview(packet)) if self._kind(unit[0]) == self._sps)
-        return next((one for one in sets if one not in self.headers), None)
+        sets = [bytes(unit) for unit in self._units(memoryview(packet)) if self._kind(unit[0]) == self._sps]
+        return next((one for one in sets if one not in self.headers), b"" if sets else None)
 
 
 def syntax_of(codec: str, extradata: bytes) -> Syntax:

@@ -13,6 +13,7 @@ from vidpipe.sources.timeline import Selection
 from vidpipe.sources.video import VideoReader
 
 NVDEC_LANES = 14  # two for each engine of the largest GPUs, so that an engine never waits for its next packet
+_NVDEC = "(NVDEC)"
 _NVDEC_PIXELS = 14 * 3840 * 2160  # keeps the decoders' surfaces to a few GiB
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
@@ -58,8 +59,8 @@ class FileSource:
             settings.start, settings.end, settings.keyframes, settings.fps, settings.every, loop=loop
         )
         make_decoder, lanes, place = _choose_decoder(name, info, settings, gpu)
-        self._reader = VideoReader(info, self.selection, make_decoder, lanes)
-        self.lanes = self._reader.lanes
+        self._reader = VideoReader(info, self.selection, make_decoder, lanes, hardware=place.endswith(_NVDEC))
+        self.lanes, self.takes_turns = self._reader.lanes, self._reader.takes_turns
         how = f"up to {self.lanes} parts at once" if self.lanes > 1 else "in sequence"
         self.place = f"{place}, {how}" + (f" because {info.unplannable}" if info.unplannable and lanes > 1 else "")
 
@@ -72,7 +73,7 @@ class FileSource:
         frames, end = self.info.frames, self.selection.end
         return frames if frames is None or end is None else min(frames, round(end * self.info.rate))
 
-    def read(self) -> Generator[Frame | Gap, None, None]:
+    def read(self) -> Generator[Frame | Gap | None, None, None]:
         return self._reader.read()
 
     def replay(self, selection: Selection) -> Generator[Frame, None, None]:
@@ -102,7 +103,7 @@ def _choose_decoder(
             why_not = f"; not NVDEC: {reason}"
         else:
             lanes = min(NVDEC_LANES, max(1, _NVDEC_PIXELS // (info.layout.width * info.layout.height)))
-            return lambda: nvdec.NvdecDecoder(info, gpu), settings.decoders or lanes, f"cuda:{gpu} (NVDEC)"
+            return lambda: nvdec.NvdecDecoder(info, gpu), settings.decoders or lanes, f"cuda:{gpu} {_NVDEC}"
 
     # Beside a GPU every core may decode. On the CPU the model needs most of them.
     share = cores() if gpu is not None else max(1, cores() // 3)

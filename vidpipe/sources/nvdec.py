@@ -1,5 +1,6 @@
 """Decodes on the GPU's video engines. Frames stay in GPU memory."""
 
+import ctypes
 import functools
 import logging
 from collections.abc import Iterator
@@ -13,8 +14,9 @@ from vidpipe.errors import brief
 from vidpipe.records import Layout, Picture, Surface
 from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.decoder import CpuDecoder, Decoded
-from vidpipe.sources.pictures import Colour, HostPicture, planar_format, plane_array, yuv_layout
+from vidpipe.sources.pictures import Colour, planar_format, yuv_layout
 from vidpipe.sources.probe import VideoInfo, open_container, packets_of
+from vidpipe.sources.surfaces import SurfacePicture
 
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
 _CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
@@ -48,34 +50,9 @@ class _Format:
         if shifts not in ((1, 1), (0, 0)):
             raise NvdecUnavailable(f"NVDEC does not decode {info.codec} in {name}")
         assert shifts
-        self.info, self.colour = info, colour
-        # Deep samples sit in the top bits of 16.
+        self.colour = colour
         self.layout = yuv_layout(width, height, shifts, 8 if bits == 8 else 16, colour, info.presentation)
         self.interleaved = shifts == (1, 1)
-
-
-class _SurfacePicture(Picture):
-    __slots__ = ("_format",)
-
-    def __init__(self, described: _Format, surface: Surface) -> None:
-        super().__init__(described.layout, (), surface)
-        self._format = described
-
-    def keep(self) -> Picture:
-        assert self.surface
-        layout, surface = self.layout, self.surface
-        name = ("yuv420p" if self._format.interleaved else "yuv444p") + ("16le" if layout.sample_bytes > 1 else "")
-        frame = av.VideoFrame(layout.width, layout.height, name)
-        planes = [plane_array(frame, i, layout.sample_bytes) for i in range(3)]
-        base, pitch = surface.addresses[0], surface.pitches[0]
-        last = surface.addresses[1 if self._format.interleaved else 2] + pitch * len(planes[2])
-        host = np.empty(last - base, np.uint8)
-        runtime = cp.cuda.runtime
-        runtime.memcpyAsync(host.ctypes.data, base, host.nbytes, runtime.memcpyDeviceToHost, surface.stream.ptr)
-        surface.stream.synchronize()
-        for i, (plane, address) in enumerate(zip(planes, surface.addresses, strict=True)):
-            plane[...] = np.ndarray(plane.shape, plane.dtype, host, address - base, (pitch, surface.steps[i > 0]))
-        return HostPicture(frame, self._format.info.presentation, self._format.colour)
 
 
 class NvdecDecoder:
@@ -94,6 +71,8 @@ class NvdecDecoder:
         self._signature: bytes | None = None
         self._geometry: tuple[int, int] | None = None
         self._fresh = True
+        self._message, self._pointer = self._library.PacketData(), ctypes.c_char_p()
+        self._address = ctypes.c_size_t.from_buffer(self._pointer)  # the cheapest way to the address of bytes
         self._stamp = _STAMP_ZERO
         self._inside: dict[int, tuple[int | None, bool]] = {}
         self.errors = 0
@@ -102,13 +81,13 @@ class NvdecDecoder:
     def decode(self, packet: Any) -> Iterator[Decoded]:
         if packet.is_keyframe:
             signature = self._syntax.signature(packet)
-            if signature != self._signature and (signature or self._fresh):
+            if signature != self._signature and (signature is not None or self._fresh):
                 yield from self._change_format(packet, signature)
         data = self._syntax.elementary(packet)
         if self._fresh:
             data, self._fresh = self._syntax.headers + data, False
-        buffer, message = np.frombuffer(data, np.uint8), self._library.PacketData()
-        message.bsl_data, message.bsl = buffer.__array_interface__["data"][0], len(data)
+        message, self._pointer.value = self._message, data
+        message.bsl_data, message.bsl = self._address.value, len(data)
         # The parser hands out its stamps in rising order, so they must rise in the order shown.
         message.pts = self._stamp = self._stamp + 1 if packet.pts is None else _STAMP_ZERO + packet.pts
         self._inside[self._stamp] = packet.pts, packet.is_keyframe
@@ -122,12 +101,13 @@ class NvdecDecoder:
             yield from self._send(self._library.PacketData())
 
     def close(self) -> None:
-        self._session = None
+        self._stream.synchronize()  # a resize may still be reading the session's frames
+        self._session = self._geometry = None
 
     def _change_format(self, packet: Any, signature: bytes | None) -> Iterator[Decoded]:
         """Left alone, the library would scale frames of a new size to the old one."""
         described = self._first_format
-        if signature is not None:
+        if signature:
             with open_container(self._info.path) as container:
                 context: Any = container.streams[self._info.stream].codec_context
                 try:
@@ -137,7 +117,7 @@ class NvdecDecoder:
                 described = _Format(self._info, frame.format.name, frame.width, frame.height, Colour.of(frame))
         if described.layout != self._format.layout:
             yield from self.drain()
-            self._session = self._geometry = None
+            self.close()
         self._format, self._signature = described, signature
 
     def _send(self, message: Any) -> Iterator[Decoded]:
@@ -156,7 +136,8 @@ class NvdecDecoder:
             return
         for frame in frames:
             pts, keyframe = self._inside.pop(frame.timestamp, (None, False))
-            yield Decoded(pts, _SurfacePicture(self._format, self._surface(frame, self._format.layout)), keyframe)
+            layout = self._format.layout
+            yield Decoded(pts, SurfacePicture(layout, self._surface(frame, layout), self._format.colour), keyframe)
 
     def _surface(self, frame: Any, layout: Layout) -> Surface:
         step, base = layout.sample_bytes, frame.GetPtrToPlane(0)
@@ -184,6 +165,7 @@ def check(info: VideoInfo, device: int) -> None:
         found = first_picture(hardware)
     except Exception as error:
         raise NvdecUnavailable(f"NVDEC did not start ({brief(error)})") from error
+    hardware.close()
     what = f"{info.codec} {info.pixel_format} at {info.layout.width}x{info.layout.height}"
     if found is None or hardware.errors:
         raise NvdecUnavailable(f"this GPU does not decode {what}")

@@ -19,23 +19,36 @@ from vidpipe.sources.timeline import Clock, Selection, Selector
 
 # A part larger than this is decoded as it is read, while the other lanes wait.
 _MAX_PART_PACKETS, _MAX_PART_BYTES = 1000, 48 << 20
+_READ_PER_TURN = 32  # packets; reading a whole part at once would let the other decoders run dry
 _MAX_INSIDE = 64  # frames that a decoder can hold; one that is older than that will not come out
 
 
 class VideoReader:
-    """One pass over a file. `faults` lists the damage that it met."""
+    """One pass over a file. `faults` lists the damage that it met.
 
-    def __init__(self, info: VideoInfo, selection: Selection, make_decoder: Callable[[], Decoder], lanes: int) -> None:
+    Where the decoders are `hardware`, the lanes take turns in one thread: each ends its turn by yielding None.
+    """
+
+    def __init__(
+        self,
+        info: VideoInfo,
+        selection: Selection,
+        make_decoder: Callable[[], Decoder],
+        lanes: int,
+        *,
+        hardware: bool = False,
+    ) -> None:
         self.lanes = 1 if info.unplannable else lanes
+        self.takes_turns = hardware and not info.unplannable
         self.faults: list[str] = []
         self._info, self._selection, self._make_decoder = info, selection, make_decoder
         self._clock = Clock(info)
         self._reached_eof = False
         self._last_duration = 0.0  # how long the last frame is shown
         self._plan = self._make_plan()
-        self._turn = threading.Lock()
+        self._reading = threading.Lock()
 
-    def read(self) -> Generator[Frame | Gap, None, None]:
+    def read(self) -> Generator[Frame | Gap | None, None, None]:
         return self._read_in_sequence() if self._info.unplannable else self._read_parts()
 
     def close(self) -> None:
@@ -83,31 +96,36 @@ class VideoReader:
             yield from plan_parts(numbered, syntax, parallel=self.lanes > 1)
         yield from self._missing_tail()
 
-    def _take_parts(self) -> Generator[Coded | Cut | Gap, None, None]:
+    def _take_parts(self) -> Generator[Coded | Cut | Gap | None, None, None]:
         """This lane's parts, each followed by a cut."""
         while True:
             part: list[Coded | Cut | Gap] = []
             size, streaming = 0, self.lanes == 1
-            with self._turn:
+            while not self._reading.acquire(blocking=not self.takes_turns):
+                yield None
+            try:
                 for step in self._plan:
                     part.append(step)
                     if isinstance(step, Cut):
                         break
                     size += step.packet.size if isinstance(step, Coded) else 0
                     if streaming := streaming or len(part) > _MAX_PART_PACKETS or size > _MAX_PART_BYTES:
-                        try:
-                            yield from part
-                        except GeneratorExit:
-                            self._plan.close()  # no other lane can go on from the middle of a part
-                            raise
+                        yield from part
                         part = []
+                    elif len(part) % _READ_PER_TURN == 0:
+                        yield None
                 else:
                     break
+            except GeneratorExit:
+                self._plan.close()  # no other lane can go on from the middle of a part
+                raise
+            finally:
+                self._reading.release()
             yield from part
         yield from part
         yield Cut()
 
-    def _read_parts(self) -> Generator[Frame | Gap, None, None]:
+    def _read_parts(self) -> Generator[Frame | Gap | None, None, None]:
         decoder: Decoder | None = None
         inside: dict[int | None, Coded] = {}  # wanted frames that the decoder has been given, by rank
 
@@ -130,8 +148,10 @@ class VideoReader:
                         yield from deliver(decoder.decode(step.packet), _MAX_INSIDE)
                     elif isinstance(step, Gap):
                         yield step
-                    elif decoder:
+                    elif step and decoder:
                         yield from deliver(decoder.drain(), 0)
+                    if self.takes_turns:
+                        yield None
         finally:
             self._finish(decoder)
 

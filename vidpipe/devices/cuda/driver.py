@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _NO_DEVICE = 100  # CUDA_ERROR_NO_DEVICE
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
@@ -32,7 +33,7 @@ def _card_is_fitted() -> bool:
 
 def survey() -> Survey:
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = ctypes.CDLL(LIBRARY)
     except OSError:
         return Survey(fault="its driver is not installed" if _card_is_fitted() else None)
     if status := driver.cuInit(0):

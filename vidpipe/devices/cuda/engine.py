@@ -13,6 +13,7 @@ from vidpipe.devices.cuda.bound import BoundRuntime
 from vidpipe.devices.cuda.fused import FusedRuntime
 from vidpipe.devices.cuda.launching import blocks, by_value, download, explained, kernel, pinned, upload
 from vidpipe.devices.cuda.layers import Unfusable, plan_layers
+from vidpipe.devices.cuda.quick import Follower
 from vidpipe.devices.cuda.sampling import Sampler
 from vidpipe.devices.host import cores
 from vidpipe.errors import DeviceError, SettingsError, brief
@@ -53,6 +54,7 @@ class CudaEngine:
         self.detect_place = f"cuda:{device} ({runtime.description}, batch {size}; boxes and NMS on the GPU)"
         self.sampler = Sampler(spec, device)
         self.stream = cp.cuda.Stream(non_blocking=True)
+        self._follower = Follower(self.stream)
 
         count = runtime.boxes.shape[1]
         self._host_table, self._table = pinned(size, np.uint64), cp.empty(size, cp.uint64)
@@ -85,8 +87,10 @@ class CudaEngine:
     def run(self, slots: Sequence[Any]) -> Floats:
         rows = np.empty((len(slots), *self._host_rows.shape[1:]), np.float32)
         with explained(self._device):
+            for writer in {slot.writer.ptr for slot in slots if slot.writer}:
+                self._follower.follow(writer)
             for start in range(0, len(slots), self.batch_size):
-                addresses = [slot.ptr for slot in slots[start : start + self.batch_size]]
+                addresses = [slot.memory.ptr for slot in slots[start : start + self.batch_size]]
                 count = len(addresses)
                 images = next(size for size in self.runtime.sizes if size >= count)
                 self._host_table[:images] = addresses + addresses[:1] * (images - count)

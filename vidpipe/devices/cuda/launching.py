@@ -2,8 +2,6 @@
 
 import functools
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import resources
 from typing import Any
 
@@ -12,6 +10,8 @@ import cupyx
 import numpy as np
 
 from vidpipe.errors import DeviceError, VidpipeError, brief
+
+_FROM_CUDA = (MemoryError, RuntimeError, OSError, cp.cuda.compiler.CompileException)
 
 
 @functools.cache
@@ -53,15 +53,29 @@ def download(host: np.ndarray, address: int, stream: Any) -> None:
     runtime.memcpyAsync(host.ctypes.data, address, host.nbytes, runtime.memcpyDeviceToHost, stream.ptr)
 
 
-@contextmanager
-def explained(device: int) -> Iterator[None]:
-    """Runs on that device, and turns what CUDA raises into an error with a remedy."""
-    try:
-        with cp.cuda.Device(device):
-            yield
-    except VidpipeError:
-        raise
-    except (MemoryError, RuntimeError, OSError, cp.cuda.compiler.CompileException) as error:
+class explained:
+    """Runs on that device, and turns what CUDA raises into an error with a remedy. Cheap enough for every frame."""
+
+    __slots__ = ("_before", "_device")
+
+    def __init__(self, device: int) -> None:
+        self._device = device
+
+    def __enter__(self) -> None:
+        try:
+            self._before = cp.cuda.runtime.getDevice()
+            if self._before != self._device:
+                cp.cuda.runtime.setDevice(self._device)
+        except RuntimeError as error:
+            raise self._explain(error) from error
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self._before != self._device:
+            cp.cuda.runtime.setDevice(self._before)
+        if error is not None and not isinstance(error, VidpipeError) and isinstance(error, _FROM_CUDA):
+            raise self._explain(error) from error
+
+    def _explain(self, error: BaseException) -> DeviceError:
         full = isinstance(error, MemoryError) or "out of memory" in str(error)
         remedy = "Lower --batch-size or --decoders" if full else "Run vidpipe doctor"
-        raise DeviceError(f"cuda:{device} failed: {brief(error)}. {remedy}, or pass --device cpu.") from error
+        return DeviceError(f"cuda:{self._device} failed: {brief(error)}. {remedy}, or pass --device cpu.")

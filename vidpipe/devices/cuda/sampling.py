@@ -1,6 +1,7 @@
 """From a picture's planes to slots in GPU memory."""
 
 import functools
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,12 @@ import cupy as cp
 import numpy as np
 
 from vidpipe.devices.contracts import InputSpec, View
-from vidpipe.devices.cuda.launching import blocks, by_value, kernel, pinned, upload
+from vidpipe.devices.cuda.launching import blocks, kernel, pinned, upload
+from vidpipe.devices.cuda.quick import QuickKernel
 from vidpipe.devices.pool import Pool
 from vidpipe.records import Layout, Picture, Surface
+
+_ADDRESSES = struct.Struct("4Q")
 
 
 class Uploader:
@@ -38,38 +42,49 @@ class Uploader:
         return Surface((first, addresses[1], addresses[2]), pitches, (step, step), self.stream)
 
 
-class Sampler:
-    """A slot is [3, height, width] float RGB. It is complete when `load` returns, so any stream may read it."""
+class Slot:
+    """[3, height, width] float RGB. `writer` is the stream that may still be filling it."""
 
+    __slots__ = ("memory", "writer")
+
+    def __init__(self, spec: InputSpec) -> None:
+        self.memory = cp.cuda.Memory(12 * spec.width * spec.height)
+        self.writer: Any = None
+
+
+class Sampler:
     def __init__(self, spec: InputSpec, device: int) -> None:
         self._spec = spec
-        self._kernel = kernel("sample", "sample", device)
+        self.grid = (blocks(spec.width * spec.height, 256),)
+        self._kernel = QuickKernel(kernel("sample", "sample", device), self.grid[0], 256)
         self._uploaders = Pool(Uploader)
         self._arguments = functools.lru_cache(maxsize=256)(self._describe)
-        self.grid = (blocks(spec.width * spec.height, 256),)
-        self.slots: Pool[Any] = Pool(lambda: cp.cuda.Memory(12 * spec.width * spec.height))
+        self.slots = Pool(lambda: Slot(spec))
 
-    def load(self, picture: Picture, views: Sequence[View]) -> list[Any]:
-        if picture.surface:
+    def load(self, picture: Picture, views: Sequence[View]) -> list[Slot]:
+        if picture.surface:  # its decoder overwrites it on the same stream, so only after it has been read
             return self._sample(picture.surface, picture.layout, views)
         uploader = self._uploaders.take()
         slots = self._sample(uploader.send(picture), picture.layout, views)
+        uploader.stream.synchronize()
         self._uploaders.give_back([uploader])
+        for slot in slots:
+            slot.writer = None
         return slots
 
-    def _sample(self, surface: Surface, layout: Layout, views: Sequence[View]) -> list[Any]:
+    def _sample(self, surface: Surface, layout: Layout, views: Sequence[View]) -> list[Slot]:
         slots = []
         for view in views:
             slot = self.slots.take()
             described = self._arguments(layout, view, surface.pitches, surface.steps)
-            self._kernel(self.grid, (256,), (*surface.addresses, slot.ptr, described), stream=surface.stream)
+            self._kernel(_ADDRESSES.pack(*surface.addresses, slot.memory.ptr) + described, surface.stream)
+            slot.writer = surface.stream
             slots.append(slot)
-        surface.stream.synchronize()
         return slots
 
-    def _describe(self, layout: Layout, view: View, pitches: tuple[int, int], steps: tuple[int, int]) -> np.ndarray:
+    def _describe(self, layout: Layout, view: View, pitches: tuple[int, int], steps: tuple[int, int]) -> bytes:
         spec = self._spec
-        return by_value(
+        return struct.pack(
             "22i16f",
             *(*pitches, *steps, *layout.chroma_shift, layout.sample_bytes, *layout.orientation, *layout.upright),
             *(*view, spec.width, spec.height, view.width / view.fitted_width, view.height / view.fitted_height),

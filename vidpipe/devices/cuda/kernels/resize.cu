@@ -19,15 +19,6 @@ __device__ __forceinline__ void locate(int at, double step, int size, int& first
     weight = inside - first * 4096LL;
 }
 
-// The `count` bytes at `at`, up to 8, in the low end of a word. An aligned word that holds a byte of
-// the image lies in the same page as that byte, so reading all of it is safe.
-__device__ __forceinline__ unsigned long long bytes_at(const Byte* at, int count) {
-    const int skip = size_t(at) % 8;
-    const unsigned long long* word = reinterpret_cast<const unsigned long long*>(at - skip);
-    const unsigned long long low = __ldg(word), high = skip + count > 8 ? __ldg(word + 1) : 0;
-    return low >> 8 * skip | high << 8 << 8 * (7 - skip);
-}
-
 // For shrinking, and for any shape that `strips` cannot take. A thread makes one pixel in each of four
 // rows, and asks for all its bytes before it uses any.
 template <int C>
@@ -39,24 +30,28 @@ __device__ void pixels(const Byte* __restrict__ in, Byte* __restrict__ out, cons
     unsigned wx, wy[4];
     locate(x, r.step_x, r.width, column, wx);
     const size_t pitch = size_t(r.width) * C, down = r.height > 1 ? pitch : 0;
-    const int count = r.width > 1 ? 2 * C : C;  // in a single column, the second sample has no weight
+    const int right = r.width > 1 ? C : 0;
     in += blockIdx.y * pitch * r.height + column * C;
 
-    unsigned long long taps[4][2];
+    unsigned taps[4][4][C];
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
         int row;
         locate(min(y0 + i, r.out_height - 1), r.step_y, r.height, row, wy[i]);
         const Byte* p = in + row * pitch;
-        taps[i][0] = bytes_at(p, count), taps[i][1] = bytes_at(p + down, count);
+#pragma unroll
+        for (int c = 0; c < C; ++c) {
+            taps[i][0][c] = p[c], taps[i][1][c] = p[right + c];
+            taps[i][2][c] = p[down + c], taps[i][3][c] = p[down + right + c];
+        }
     }
     out += ((size_t(blockIdx.y) * r.canvas_height + y0) * r.canvas_width + x) * C;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
 #pragma unroll
         for (int c = 0; c < C; ++c) {
-            const unsigned upper = Byte(taps[i][0] >> 8 * c) * (4096 - wx) + Byte(taps[i][0] >> 8 * (C + c)) * wx;
-            const unsigned lower = Byte(taps[i][1] >> 8 * c) * (4096 - wx) + Byte(taps[i][1] >> 8 * (C + c)) * wx;
+            const unsigned upper = taps[i][0][c] * (4096 - wx) + taps[i][1][c] * wx;
+            const unsigned lower = taps[i][2][c] * (4096 - wx) + taps[i][3][c] * wx;
             const unsigned value = upper * (4096 - wy[i]) + lower * wy[i] + (1u << 23);
             if (y0 + i < r.out_height) out[size_t(i) * r.canvas_width * C + c] = value >> 24;
         }

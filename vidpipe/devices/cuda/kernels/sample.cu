@@ -1,6 +1,8 @@
 // From a decoder's planes to a slot: planar float RGB at the model's size.
 
 struct Sampling {
+    const unsigned char *c0, *c1, *c2;
+    float* slot;
     int luma_pitch, chroma_pitch, luma_step, chroma_step;  // bytes
     int shift_x, shift_y, sample_bytes;
     int transpose, flip_x, flip_y, upright_width, upright_height;
@@ -15,14 +17,13 @@ __device__ float sample_at(const unsigned char* at, int bytes) {
 }
 
 // One pixel of the upright picture, as a full-size conversion with repeated chroma would give it.
-__device__ float3 pixel(const unsigned char* c0, const unsigned char* c1, const unsigned char* c2,
-                        const Sampling& s, int x, int y) {
+__device__ float3 pixel(const Sampling& s, int x, int y) {
     if (s.flip_x) x = s.upright_width - 1 - x;
     if (s.flip_y) y = s.upright_height - 1 - y;
     const size_t column = s.transpose ? y : x, row = s.transpose ? x : y;
     const size_t chroma = (row >> s.shift_y) * s.chroma_pitch + (column >> s.shift_x) * s.chroma_step;
-    const float a = sample_at(c0 + row * s.luma_pitch + column * s.luma_step, s.sample_bytes);
-    const float b = sample_at(c1 + chroma, s.sample_bytes), c = sample_at(c2 + chroma, s.sample_bytes);
+    const float a = sample_at(s.c0 + row * s.luma_pitch + column * s.luma_step, s.sample_bytes);
+    const float b = sample_at(s.c1 + chroma, s.sample_bytes), c = sample_at(s.c2 + chroma, s.sample_bytes);
     float rgb[3];
 #pragma unroll
     for (int i = 0; i < 3; ++i) {
@@ -37,8 +38,7 @@ __device__ float3 blend(float3 a, float3 b, float t) {
 }
 
 // One thread for each pixel of the model's input, so the launch never depends on the picture's size.
-extern "C" __global__ void sample(const unsigned char* c0, const unsigned char* c1, const unsigned char* c2,
-                                  float* slot, const Sampling s) {
+extern "C" __global__ void sample(const Sampling s) {
     const int at = blockIdx.x * blockDim.x + threadIdx.x, area = s.out_width * s.out_height;
     if (at >= area) return;
     const int column = at % s.out_width - s.left, row = at / s.out_width - s.top;
@@ -49,12 +49,12 @@ extern "C" __global__ void sample(const unsigned char* c0, const unsigned char* 
         const int ix = fx, iy = fy;
         const int x0 = s.x + ix, x1 = s.x + min(ix + 1, s.width - 1);
         const int y0 = s.y + iy, y1 = s.y + min(iy + 1, s.height - 1);
-        rgb = blend(blend(pixel(c0, c1, c2, s, x0, y0), pixel(c0, c1, c2, s, x1, y0), fx - ix),
-                    blend(pixel(c0, c1, c2, s, x0, y1), pixel(c0, c1, c2, s, x1, y1), fx - ix), fy - iy);
+        rgb = blend(blend(pixel(s, x0, y0), pixel(s, x1, y0), fx - ix),
+                    blend(pixel(s, x0, y1), pixel(s, x1, y1), fx - ix), fy - iy);
     }
-    slot[at] = rgb.x;
-    slot[area + at] = rgb.y;
-    slot[2 * area + at] = rgb.z;
+    s.slot[at] = rgb.x;
+    s.slot[area + at] = rgb.y;
+    s.slot[2 * area + at] = rgb.z;
 }
 
 struct Normalising {

@@ -1,0 +1,62 @@
+"""Boxes as JSON text, a batch at a time.
+
+Formatting five floats for every box would hold the GIL for a quarter of each frame's time on a fast GPU.
+Here every piece of the text is looked up in one table instead.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from vidpipe.records import Rows
+
+_WHOLE = 16384  # pixels; larger coordinates are formatted one by one
+_MIN_ROWS = 64  # fewer are too
+
+
+class BoxText:
+    def __init__(self, labels: Mapping[int, str]) -> None:
+        self._openings = {
+            class_id: f'{{"label": {json.dumps(label)}, "class_id": {class_id}, "score": '
+            for class_id, label in labels.items()
+        }
+        self._table: np.ndarray | None = None
+
+    def __call__(self, groups: Sequence[Rows]) -> list[str]:
+        """For each group, its boxes with commas between them. Scores have four places, and coordinates two."""
+        rows = np.concatenate(groups) if groups else np.empty((0, 6))
+        if len(rows) < _MIN_ROWS or not (rows.min() >= 0 and rows.max() < _WHOLE - 1 and rows[:, 4].max() <= 1):
+            return [self._one_by_one(group) for group in groups]
+        pieces, texts, start = self._pieces(rows), [], 0
+        for group in groups:
+            end = start + 10 * len(group)
+            texts.append("".join(pieces[start:end])[:-2])
+            start = end
+        return texts
+
+    def _one_by_one(self, rows: Rows) -> str:
+        return ", ".join(
+            f'{self._openings[kind]}{score:.4f}, "box": [{a:.2f}, {b:.2f}, {c:.2f}, {d:.2f}]}}'
+            for a, b, c, d, score, kind in rows.tolist()
+        )
+
+    def _pieces(self, rows: Rows) -> list[str]:
+        """Ten for each box: its opening, its score, and each coordinate's whole part and the rest."""
+        if self._table is None:
+            self._table = np.array(
+                [
+                    *map(str, range(_WHOLE)),
+                    *(f".{cents:02}{end}" for end in (", ", "]}, ") for cents in range(100)),
+                    *(f'{score / 10000:.4f}, "box": [' for score in range(10001)),
+                    *(self._openings.get(class_id) for class_id in range(max(self._openings) + 1)),
+                ],
+                object,
+            )
+        units = (rows * (100, 100, 100, 100, 10000, 1) + 0.5).astype(np.intp)
+        places = np.empty((len(rows), 10), np.intp)
+        np.divmod(units[:, :4], 100, places[:, 2::2], places[:, 3::2])
+        places[:, :2] = units[:, :3:-1]
+        places += (_WHOLE + 10201, _WHOLE + 200, 0, _WHOLE, 0, _WHOLE, 0, _WHOLE, 0, _WHOLE + 100)
+        pieces: list[str] = self._table[places.ravel()].tolist()
+        return pieces
