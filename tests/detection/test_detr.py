@@ -10,9 +10,9 @@ from vidpipe.detection.hub import HubRefused
 from vidpipe.errors import ModelError
 
 
-def test_the_built_in_detr_is_downloaded_built_and_finds_what_is_there(cached):
+def test_the_built_in_detr_is_downloaded_built_and_finds_what_is_there(cached, device):
     try:
-        detector = vidpipe.Detector("detr-resnet-50", device="cpu")
+        detector = vidpipe.Detector("detr-resnet-50", device=device)
     except HubRefused as refusal:
         if refusal.reason.startswith("HTTP"):
             raise

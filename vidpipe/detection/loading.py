@@ -24,6 +24,9 @@ def _engine(
     from vidpipe.devices.cuda.engine import Disagrees, open_engine
 
     fitting = max(1, min(32, 7_000_000 // (network.input.width * network.input.height)))
+    if not streaming:  # one picture, with its tiles
+        grid = (4, 2) if isinstance(settings.tiles, str) else settings.tiles
+        fitting = min(fitting, grid[0] * grid[1] + 1 if grid else 1)
     # A card's fp16 is what auto tries first, so only its fp32 changes anything.
     card_decides = card.precision == "fp32" and settings.precision == "auto" and settings.runtime != "fused"
     try:
@@ -33,7 +36,7 @@ def _engine(
             gpu,
             runtime=settings.runtime,
             precision="fp32" if card_decides else settings.precision,
-            batch_size=settings.batch_size or (fitting if streaming else 1),
+            batch_size=settings.batch_size or fitting,
             warn=warn,
         )
     except Disagrees:

@@ -13,7 +13,6 @@ from vidpipe.pipeline.channel import Stopped
 from vidpipe.pipeline.contracts import Source
 
 Lane = Generator[bool, None, None]  # yields at the end of each turn: False if it is waiting for later stages
-TURN_THREADS = 1
 
 
 class Shift(NamedTuple):
@@ -55,9 +54,5 @@ def share_out(sources: Sequence[Source]) -> list[Shift]:
             widest = max(lanes.values())
             # Every source gets a first lane before any gets a second.
             queue = deque(i for lane in range(widest) for i in lanes if lane < lanes[i])
-            shifts += (
-                [Shift(queue, -(-widest // TURN_THREADS))] * TURN_THREADS
-                if takes_turns
-                else [Shift(queue, 1)] * max(widest, min(len(lanes), 2))
-            )
+            shifts += [Shift(queue, widest)] if takes_turns else [Shift(queue, 1)] * max(widest, min(len(lanes), 2))
     return shifts

@@ -12,7 +12,7 @@ from vidpipe.sources.probe import VideoInfo
 from vidpipe.sources.timeline import Selection
 from vidpipe.sources.video import VideoReader
 
-NVDEC_LANES = 14  # two for each engine of the largest GPUs, so that an engine never waits for its next packet
+_LANES_PER_ENGINE = 3  # so that an engine has work while the thread waits for one decoder's keyframe
 _NVDEC = "(NVDEC)"
 _NVDEC_PIXELS = 14 * 3840 * 2160  # keeps the decoders' surfaces to a few GiB
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
@@ -102,7 +102,10 @@ def _choose_decoder(
                 raise DeviceError(f"Cannot decode {name} on NVDEC: {reason}. Pass --decoder cpu.") from reason
             why_not = f"; not NVDEC: {reason}"
         else:
-            lanes = min(NVDEC_LANES, max(1, _NVDEC_PIXELS // (info.layout.width * info.layout.height)))
+            lanes = (
+                min(_LANES_PER_ENGINE * nvdec.engines(gpu), _NVDEC_PIXELS // (info.layout.width * info.layout.height))
+                or 1
+            )
             return lambda: nvdec.NvdecDecoder(info, gpu), settings.decoders or lanes, f"cuda:{gpu} {_NVDEC}"
 
     # Beside a GPU every core may decode. On the CPU the model needs most of them.

@@ -20,6 +20,7 @@ from vidpipe.sources.surfaces import SurfacePicture
 
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
 _CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
+_MOST_ENGINES = 7
 _REMEMBERED = 256
 _STAMP_ZERO = 1 << 48  # the parser's stamps are unsigned
 
@@ -40,6 +41,15 @@ def _library() -> Any:
             "the driver's video libraries do not load (in Docker, add video to NVIDIA_DRIVER_CAPABILITIES)"
         ) from error
     return PyNvVideoCodec
+
+
+@functools.cache
+def engines(device: int) -> int:
+    """How many video engines the GPU has. Where the driver does not say, the most that any has."""
+    try:
+        return int(_library().GetDecoderCaps(gpuid=device)["num_decoder_engines"]) or _MOST_ENGINES
+    except Exception:  # the library's exception classes are not exported
+        return _MOST_ENGINES
 
 
 class _Format:
