@@ -140,6 +140,8 @@ class ResizeBench:
         target = self._cp.empty_like(source)
         copy = 2 * source.nbytes / self._seconds(lambda: target.data.copy_from_device_async(source.data, source.nbytes))
         moved = np.array([[bytes_moved(one, other) for other in self.sizes] for one in self.sizes])
+        # A resize to the same size is a copy too. One copy's rate varies by 15%, so the fastest counts.
+        copy = max([copy, *(np.diag(moved / (ours * 1e-6))[np.diag(moved) * self.batch >= 10 * _LARGE]).tolist()])
         share = np.where(moved * self.batch >= _LARGE, 100 * moved / (ours * 1e-6) / copy, np.nan)
         self.matrices[SHARE] = share.tolist()
         yield Figure("copy bandwidth, read and written", "GB/s", [copy / 1e9])

@@ -58,6 +58,9 @@ def _maps(layout: Layout, view: View, sampling: str, chroma: bool) -> tuple[NDAr
 def sample(picture: Picture, view: View, sampling: str) -> Pixels:
     """[fitted_height, fitted_width, 3] RGB."""
     layout, cv2 = picture.layout, opencv()
+    if cv2 is not None and len(picture.planes) == 1 and sampling == "centre" and not any(layout.orientation):
+        crop = picture.planes[0][view.y : view.y + view.height, view.x : view.x + view.width]
+        return np.asarray(cv2.resize(crop, (view.fitted_width, view.fitted_height)))
     matrix = np.array(layout.to_rgb, np.float32).reshape(3, 4)
     if cv2 is not None and layout.sample_bytes == 1 and max(layout.width, layout.height) < 32767:
         planes = [
