@@ -27,7 +27,7 @@ from vidpipe.sources.files import FileSource, frames_in_order
 from vidpipe.sources.probe import probe
 from vidpipe.sources.timeline import Selection
 
-WARM_UP = 3.0  # seconds of a run that are not measured: decoders start, and buffers are touched for the first time
+WARM_UP = 2.0  # seconds of a run that are not measured
 
 
 def first_line(process: "subprocess.Popen[str]", what: str) -> str:
@@ -99,7 +99,7 @@ class Rig:
             try:
                 while not pipeline.inferred and not pipeline.wait(0.05):
                     pass
-                pipeline.wait(min(WARM_UP, 2 * self.seconds))
+                pipeline.wait(min(WARM_UP, self.seconds))
                 yield pipeline
             finally:
                 pipeline.stop()

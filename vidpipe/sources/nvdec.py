@@ -11,7 +11,7 @@ import cupy as cp
 import numpy as np
 
 from vidpipe.errors import brief
-from vidpipe.records import Picture, Surface
+from vidpipe.records import Layout, Picture, Surface
 from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.decoder import CpuDecoder, Decoded
 from vidpipe.sources.pictures import Colour, planar_format, yuv_layout
@@ -79,7 +79,7 @@ class NvdecDecoder:
             self._context = cp.cuda.driver.ctxGetCurrent()
         self._session: Any = None
         self._signature: bytes | None = None
-        self._pictures: dict[int, Picture] = {}  # the session reuses a few buffers; by address
+        self._geometry: tuple[int, int] | None = None
         self._fresh = True
         self._message, self._pointer = self._library.PacketData(), ctypes.c_char_p()
         self._address = ctypes.c_size_t.from_buffer(self._pointer)  # the cheapest way to the address of bytes
@@ -112,7 +112,7 @@ class NvdecDecoder:
 
     def close(self) -> None:
         self._stream.synchronize()  # a resize may still be reading the session's frames
-        self._session, self._pictures = None, {}
+        self._session = self._geometry = None
 
     def _change_format(self, packet: Any, signature: bytes | None) -> Iterator[Decoded]:
         """Left alone, the library would scale frames of a new size to the old one."""
@@ -146,15 +146,15 @@ class NvdecDecoder:
             return
         for frame in frames:
             pts, keyframe = self._inside.pop(frame.timestamp, (None, False))
-            base = frame.GetPtrToPlane(0)
-            if base not in self._pictures:
-                self._pictures[base] = SurfacePicture(self._format.layout, self._surface(base), self._format.colour)
-            yield Decoded(pts, self._pictures[base], keyframe)
+            layout = self._format.layout
+            yield Decoded(pts, SurfacePicture(layout, self._surface(frame, layout), self._format.colour), keyframe)
 
-    def _surface(self, base: int) -> Surface:
-        step = self._format.layout.sample_bytes
-        pitch = self._session.GetWidth() * step
-        plane = pitch * self._session.GetHeight()
+    def _surface(self, frame: Any, layout: Layout) -> Surface:
+        step, base = layout.sample_bytes, frame.GetPtrToPlane(0)
+        if self._geometry is None:
+            pitch = self._session.GetWidth() * step
+            self._geometry = pitch, pitch * self._session.GetHeight()
+        pitch, plane = self._geometry
         if self._format.interleaved:
             return Surface((base, base + plane, base + plane + step), (pitch, pitch), (step, 2 * step), self._stream)
         return Surface((base, base + plane, base + 2 * plane), (pitch, pitch), (step, step), self._stream)
