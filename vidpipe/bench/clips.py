@@ -38,7 +38,7 @@ def photo_frames(count: int, width: int, height: int, rate: float, grain: int = 
     photos = [resize(getattr(data, name)(), size) for name, size in zip(PHOTOS, sizes, strict=True)]
     noise = np.random.RandomState(0).randint(0, grain + 1, (height + 64, width, 1)).astype(np.uint8)
     for number in range(count):
-        image = np.full((height, width, 3), 96, np.uint8)
+        image = np.full((height, width, 3), (235, 238, 242), np.uint8)  # DETR takes mid-grey for padding
         for photo, (x, y, side, tall) in zip(photos, photo_places(number / rate, width, height), strict=True):
             image[y : y + tall, x : x + side] = photo
         yield np.minimum(image, 255 - grain) + noise[number * 29 % 64 :][:height] if grain else image
