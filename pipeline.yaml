@@ -31,9 +31,45 @@ keyframes: false        # detect keyframes only
 start: 0                # seconds, or [hours:]minutes:seconds, from the first frame
 end: none               # stop before this time
 
-# What to write
-output: []              # .jsonl, .mp4, .jpg, .png or -; empty writes <name>.detections.jsonl and <name>.annotated.mp4
+# Cameras (docs/live.md)
+sources: {}             # by name: an address, or `url` with `user`, `password` and settings of its own
+max_age: auto           # a live frame that has waited longer is dropped; auto is 1s, and no limit for stdin
+timeout: 5s             # a camera that sends no picture for this long is down
+transport: tcp          # or udp, for RTSP
+camera_size: auto       # a webcam's WIDTHxHEIGHT
+camera_rate: auto       # a webcam's frames per second
+camera_format: auto     # a webcam's pixel format, such as mjpeg or yuyv422
+realtime: false         # play files at their own speed, as cameras
+loop: false             # play files as cameras, again and again
+
+# Tracks and counts (docs/counting.md); points are [x, y], from 0 to 1
+track: false            # give boxes ids; lines, zones and blur turn this on
+track_score: auto       # a box from this score up may start a track; auto is `score`
+track_keep: 2s          # how long a lost track is waited for; ten times as long if it stood still
+ignore: []              # polygons; a box whose foot is in one is dropped
+lines: {}               # by name: two points; `in` is from left to right, looking from the first to the second
+zones: {}               # by name: a polygon
+margin: 0.02            # how far past a line or a zone's edge counts, as a share of the picture's shorter side
+interval: 15m           # the length of a row of counts
+start_time: auto        # when a file's first frame was recorded; auto reads its name, then its metadata
+timezone: local         # or a name such as Europe/Paris, for counts and for start times with no offset
+
+# What to write (docs/formats.md)
+output: []              # files, or -; empty writes <name>.detections.jsonl and <name>.annotated.mp4
+format: auto            # jsonl, parquet, csv, coco or mot, for results; auto goes by the extension
+events: none            # a JSON Lines file of crossings, zone visits and outages
+counts: none            # a CSV file of counts for each interval
+thumbnails: none        # a folder for a picture of each event
+webhook: none           # an http(s) address that each event is posted to
+mqtt: none              # mqtt(s)://[user:password@]host[:port][/topic], where each event is published
+blur: none              # labels whose objects are hidden in every picture that vidpipe makes
+roll: none              # start new live result and video files this often, such as 10m
+max_disk: none          # delete the oldest of those files to keep under this size, such as 50GB
 report: none            # a .json file for the run's placement, speed and ledger
-show: false             # open a window with the latest frame
+show: auto              # open a window; auto does for a webcam, if nothing else is asked for
+web: false              # serve a page with every source, /metrics and /healthz
+web_address: 8080       # a port on loopback, or HOST:PORT, which needs web_token
+web_token: none         # what a browser or scraper must present; best set as VIDPIPE_WEB_TOKEN
+web_hosts: none         # other names that the page is reached by, as behind a proxy
 video_crf: 23           # quality of the annotated video, from 1 (best) to 51
 video_preset: veryfast  # x264 preset; slower ones make smaller files

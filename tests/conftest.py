@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.clips import make_clip
+from tests.support.servers import program
 from tests.support.ssd import make_ssd
 from vidpipe.devices.cuda.driver import survey
 
@@ -70,3 +71,37 @@ def cli(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=240)
 
     return run
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts the command as `cli` does, and leaves it running. Its stderr goes to the file `log`."""
+    started = []
+
+    def start(*arguments, env=None, **options):
+        command = [sys.executable, "-m", "vidpipe", *map(str, arguments)]
+        with (tmp_path / "log").open("ab") as log:
+            started.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | (env or {}), stderr=log, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def page():
+    """A page in a real browser. `page.problems` collects its errors, and its requests to anywhere but loopback."""
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    path = program("chromium")
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=path, args=quiet) as browser:
+        made = browser.new_page()
+        made.problems = problems = []
+        made.on("pageerror", lambda error: problems.append(error))
+        made.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        own = ("http://127.0.0.1:", "blob:", "data:", "file:")
+        made.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
+        yield made

@@ -19,9 +19,8 @@ from vidpipe.devices import sessions
 from vidpipe.devices.cuda import driver
 from vidpipe.devices.selection import select_device
 from vidpipe.job import Job
-from vidpipe.outputs import annotated
-from vidpipe.outputs.jsonl import JsonLinesWriter
-from vidpipe.outputs.viewer import LatestFrame
+from vidpipe.outputs import painter
+from vidpipe.outputs.results.jsonl import JsonLinesWriter
 from vidpipe.pipeline.runner import Pipeline
 from vidpipe.records import Layout, Picture
 from vidpipe.sources.files import FileSource
@@ -55,28 +54,26 @@ def test_1_onnx_runtime_cannot_move_to_the_cpu(ssd, cpu_nodes):
 
 def test_2_a_viewer_that_blocks_for_ever(ssd, clip, device, tmp_path):
     entered, release = threading.Event(), threading.Event()
-    viewer = LatestFrame(lambda _: (entered.set(), release.wait()))
     settings = load_settings({"model": ssd, "device": device, "output": tmp_path / "out.jsonl"})
     with closing(Job([clip], settings, pytest.fail)) as job:
-        job.run(viewer=viewer)
-    assert entered.wait(30)
-    assert (job.pipeline.total.detected, viewer.shown) == (60, 0)
+        job.run(show=lambda _: (entered.set(), release.wait()))
+        assert entered.wait(30)
+    assert (job.pipeline.total.detected, job.viewing.grid.shown) == (60, 0)
     release.set()
-    viewer.close()
 
 
 def test_2_detection_finishes_while_the_video_is_stuck(ssd, clip, tmp_path, monkeypatch):
     release, stuck_at = threading.Event(), []
-    monkeypatch.setattr(annotated, "draw", lambda image, _: release.wait() and image)
+    monkeypatch.setattr(painter, "draw", lambda image, _: release.wait() and image)
 
     def tick():
         if job.pipeline.total.detected == 60 and not release.is_set():
-            stuck_at.append(job.videos[0].frames_written)
+            stuck_at.append(job.delivery.videos[0].frames_written)
             release.set()
 
     with closing(Job([clip], load_settings({"model": ssd, "output": tmp_path / "a.mp4"}), pytest.fail)) as job:
         job.run(tick)
-    assert (stuck_at, job.videos[0].frames_written) == ([0], 60)
+    assert (stuck_at, job.delivery.videos[0].frames_written) == ([0], 60)
 
 
 @pytest.fixture(scope="module")

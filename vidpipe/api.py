@@ -18,15 +18,22 @@ from vidpipe.detection.loading import load_model
 from vidpipe.devices.selection import select_device
 from vidpipe.errors import SettingsError
 from vidpipe.pipeline.channel import Channel, Stopped
-from vidpipe.pipeline.runner import Pipeline
-from vidpipe.records import Detections, FrameResult, Layout, Picture, Pixels
-from vidpipe.sources.opening import inspect
+from vidpipe.records import Detections, FrameResult, Layout, Notice, Picture, Pixels
+from vidpipe.sources.opening import distinct, inspect, names_from
 
 PathLike = str | os.PathLike[str]
 
 _log = logging.getLogger("vidpipe")
-_COMMAND_ONLY = ("output", "report", "show", "video_crf", "video_preset")
-_VIDEO_ONLY = ("decoder", "decoders", "every", "fps", "keyframes", "start", "end")
+_COMMAND_ONLY = (
+    *("output", "format", "report", "show", "video_crf", "video_preset", "blur", "roll", "max_disk"),
+    *("web", "web_address", "web_token", "web_hosts", "events", "counts", "thumbnails", "webhook", "mqtt"),
+    *("lines", "zones", "margin", "interval", "start_time", "timezone"),
+)
+_VIDEO_ONLY = (
+    *("decoder", "decoders", "every", "fps", "keyframes", "start", "end", "track", "track_score", "track_keep"),
+    *("sources", "max_age", "timeout", "transport", "camera_size", "camera_rate", "camera_format", "realtime", "loop"),
+    "ignore",
+)
 
 
 def _warn(message: str) -> None:
@@ -40,20 +47,22 @@ def _refuse(settings: Mapping[str, Any], names: Iterable[str], owner: str) -> No
 
 
 def detect(
-    source: PathLike | Iterable[PathLike], *, config: PathLike | None = None, **settings: Any
+    source: PathLike | int | Iterable[PathLike | int], *, config: PathLike | None = None, **settings: Any
 ) -> Generator[FrameResult, None, None]:
-    """Yields one result for each frame of a video, image or folder of images; or of several, in order within each.
+    """Yields one result for each frame of a video, image, folder of images or camera, or of several.
 
     Keyword arguments are the keys of pipeline.yaml, such as `model`, `device`, `score`, `classes` and
     `every`; `config` names such a file. Wrong settings and unreadable files raise at the call. Damage inside
-    a file and any step down from the fast path give a RuntimeWarning. Leaving the loop stops the threads.
+    a file, a camera's outage and any step down from the fast path give a RuntimeWarning. Results are in order
+    within each source. Leaving the loop stops the threads.
     """
     _refuse(settings, _COMMAND_ONLY, "the run command")
     chosen = load_settings(settings, config)
-    names = [os.fspath(one) for one in ([source] if isinstance(source, str | os.PathLike) else source)]
+    each = [source] if isinstance(source, str | int | os.PathLike) else source
+    names = [str(one) if isinstance(one, int) else os.fspath(one) for one in each]
     if not names:
         raise SettingsError("No source was given. Pass the path of a video.")
-    assembly = Assembly([(name, inspect(name)) for name in names], chosen, _warn)
+    assembly = Assembly(distinct([inspect(name, chosen) for name in names_from(names, chosen)]), chosen, _warn)
     for stage, place in assembly.placement.items():
         _log.info("%s: %s", stage, place)
     results = _stream(assembly)
@@ -62,8 +71,17 @@ def detect(
 
 
 def _stream(assembly: Assembly) -> Generator[Any, None, None]:
-    ready: Channel[list[FrameResult]] = Channel(8, 1)
-    pipeline = Pipeline(assembly.sources, assembly.model, [lambda _, results: ready.put(results)], on_end=ready.finish)
+    ready: Channel[list[FrameResult] | Notice] = Channel(1 if assembly.cameras else 8, 1)
+
+    def deliver(index: int, results: list[FrameResult]) -> None:
+        analysts[index].take(results)
+        ready.put(results)
+
+    def notice(index: int, one: Notice) -> None:
+        analysts[index].interrupt()
+        ready.put(one)
+
+    pipeline = assembly.pipeline_type(assembly.sources, assembly.model, [deliver], None, ready.finish, notice)
 
     def stop() -> None:
         ready.abort()
@@ -71,18 +89,27 @@ def _stream(assembly: Assembly) -> Generator[Any, None, None]:
         pipeline.join()
 
     with closing(assembly):
+        analysts = assembly.analysts()
+        for camera in assembly.cameras:
+            camera.keep_packets()  # for `image`
         yield None
         pipeline.start()
         atexit.register(stop)  # a thread that is still in native code when Python ends would abort the process
         try:
             with suppress(Stopped):
                 while taken := ready.take():
-                    results = taken.pop()[::-1]
+                    if isinstance(results := taken.pop(), Notice):
+                        assembly.check_cameras()
+                        if results.event == "down":
+                            _warn(f"{results.source} is down: {results.reason}.")
+                        continue
+                    results = results[::-1]
                     while results:  # holds no result that has been handed over, nor its pixels
                         yield results.pop()
         finally:
             atexit.unregister(stop)
             stop()
+    assembly.check_cameras()
     for source in assembly.sources:
         if source.faults:
             _warn(f"{source.origin.name} is damaged: {'; '.join(source.faults)}.")

@@ -73,6 +73,14 @@ def _codecs() -> Iterator[Check]:
         yield Check("ok", "decoders", f"FFmpeg decodes {', '.join(_CODECS)}, and encodes H.264")
 
 
+def _webcams() -> Check:
+    from vidpipe.sources.live.inlets import webcams
+
+    # Linux opens them by path, and the others by their place in the list.
+    found = [f"{name if name.startswith('/') else i} is {title}" for i, (name, title) in enumerate(webcams())]
+    return Check("ok", "webcams", "; ".join(found)) if found else Check("note", "webcams", "none was found")
+
+
 def _nvdec(gpu: int) -> Check:
     import av
 
@@ -121,6 +129,7 @@ def diagnose(settings: Settings) -> Iterator[Check]:
     yield _opencv()
     yield _providers(found)
     yield from _codecs()
+    yield _webcams()
 
     settings, model_works = replace(settings, runtime="auto", precision="auto"), True
     try:

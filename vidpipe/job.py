@@ -1,38 +1,29 @@
 """One `vidpipe run`: checks everything, then runs the pipeline into its outputs."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
-from functools import partial
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
-from vidpipe import __version__
+from vidpipe.addresses import shown
 from vidpipe.assembly import Assembly
 from vidpipe.config import Settings
-from vidpipe.devices.host import require_opencv
-from vidpipe.errors import OutputError, SourceError
-from vidpipe.outputs.annotated import Annotated, FrameWriter
-from vidpipe.outputs.jsonl import JsonLinesWriter, ReaderLeft
-from vidpipe.outputs.mp4 import Encoding, Mp4Writer, Soundtrack
-from vidpipe.outputs.paths import STDOUT, Target, check_writable, meta_path, plan_targets, write_json
-from vidpipe.outputs.stills import StillWriter
-from vidpipe.outputs.viewer import LatestFrame
-from vidpipe.outputs.window import Window, WindowUnavailable
-from vidpipe.pipeline.accounts import Ledger, name_bottleneck
-from vidpipe.pipeline.runner import Pipeline
-from vidpipe.records import FrameResult
+from vidpipe.delivery import Delivery, Feed, check_outputs, facts_of
+from vidpipe.errors import SettingsError, SourceError
+from vidpipe.outputs.paths import plan_targets, write_json
+from vidpipe.outputs.textfile import ReaderLeft
+from vidpipe.pipeline.accounts import Ledger, name_bottleneck, percentile
+from vidpipe.records import Notice, Pixels
 from vidpipe.sources.images import ImageSet
-from vidpipe.sources.opening import AnySource, Media, inspect
-from vidpipe.sources.probe import VideoInfo, open_container
-from vidpipe.sources.timeline import Selection
+from vidpipe.sources.live.camera import Camera
+from vidpipe.sources.live.inlets import Inlet
+from vidpipe.sources.opening import Media, address_of, annotated_kind, distinct, inspect, names_from
+from vidpipe.viewing import Viewing
 
-REPORT_VERSION = META_VERSION = 1
+REPORT_VERSION = 1
 _TICK = 0.1
-
-
-def _annotated_kind(media: Media) -> str:
-    return "mp4" if isinstance(media, VideoInfo) else "image" if media.single else "images"
+_LAST_FRAMES = 3.0  # seconds that a stopped live run waits for its recordings to catch up
 
 
 class Job:
@@ -48,35 +39,38 @@ class Job:
         self.settings = settings
         self.warnings: list[str] = []
         self.unreadable: dict[str, str] = {}
-        self.videos: list[Annotated] = []
         self.interrupted = False  # set it, from anywhere, to stop the run
         self._tell = warn
-        self._window: Window | None = None
 
+        names = names_from(names, settings)
         found = self._probe(names)
-        self.targets = plan_targets(settings.output, [(name, _annotated_kind(media)) for name, media in found])
-        paths = [target.path for target in self.targets]
-        paths += [meta_path(one.path) for one in self.targets if one.kind == "jsonl" and one.path != STDOUT]
-        images = [path for _, media in found if isinstance(media, ImageSet) for path in media.paths]
-        check_writable(
-            [*paths, *filter(None, [settings.report])],
-            [*names, *images, *also_read, *filter(None, [settings.model, settings.labels])],
-            [target.path for target in self.targets if target.kind == "images"],
+        kinds = [media.kind for _, media in found if isinstance(media, Inlet)]
+        self.live = bool(kinds)
+        if not self.live and (settings.roll or settings.max_disk):
+            raise SettingsError("roll and max_disk are for live sources. Leave them out, or pass --realtime.")
+        asked = (
+            settings.output or settings.web or settings.events or settings.counts or settings.webhook or settings.mqtt
         )
-        if settings.show:
-            require_opencv("The window")
+        self.show = settings.show if settings.show is not None else "webcam" in kinds and not asked
+        only_watched = self.live and (self.show or settings.web) and not (settings.roll or settings.max_disk)
+        planned = [(name, annotated_kind(media)) for name, media in found]
+        self.targets = plan_targets(settings, planned, defaults=not only_watched)
+        images = [path for _, media in found if isinstance(media, ImageSet) for path in media.paths]
+        read = [address_of(name, settings) for name in names if name != "-"]
+        check_outputs(
+            self.targets, settings, [settings.for_source(name) for name, _ in found], [*read, *images, *also_read]
+        )
 
         with ExitStack() as stack:
-            if settings.show:
-                try:
-                    self._window = stack.enter_context(closing(Window()))
-                except WindowUnavailable as reason:
-                    raise OutputError(f"Cannot open a window: {reason}. Leave out --show.") from None
+            self.viewing = stack.enter_context(closing(Viewing(settings, window=self.show)))
             self.assembly = stack.enter_context(closing(Assembly(found, settings, self._warn)))
+            pairs = zip(self.assembly.analysts(), self.assembly.sources, strict=True)
+            self.feeds = [Feed(analyst, source, facts_of(source)) for analyst, source in pairs]
             self.close = stack.pop_all().close
 
     def _warn(self, message: str) -> None:
         self.warnings.append(message)
+        del self.warnings[100:-100]  # a live run may last for weeks
         self._tell(message)
 
     def _probe(self, names: Sequence[str]) -> list[tuple[str, Media]]:
@@ -84,98 +78,82 @@ class Job:
         found = []
         for name in names:
             try:
-                found.append((name, inspect(name)))
+                found.append(inspect(name, self.settings))
             except SourceError as error:
-                self.unreadable[name] = str(error)
+                self.unreadable[shown(name)] = str(error)
         messages = list(self.unreadable.values())
         for message in messages if found else messages[:-1]:
             self._warn(message)
         if not found:
             raise SourceError(messages[-1])
-        return found
+        return distinct(found)
 
-    def run(self, tick: Callable[[], None] = lambda: None, viewer: LatestFrame | None = None) -> None:
+    def run(
+        self,
+        tick: Callable[[], None] = lambda: None,
+        show: Callable[[Pixels], None] | None = None,
+        on_notice: Callable[[Notice], None] = lambda _: None,
+    ) -> None:
         """Calls `tick` ten times a second. However it ends, the outputs are closed and valid."""
-        sources = self.assembly.sources
-        routes: list[list[Callable[[list[FrameResult]], None]]] = [[] for _ in sources]
+        assembly = self.assembly
 
-        def deliver(index: int, results: list[FrameResult]) -> None:
-            for write in routes[index]:
-                write(results)
+        def notice(index: int, one: Notice) -> None:
+            self.delivery.notice(index, one)
+            on_notice(one)
 
-        with ExitStack() as stack:
-            for target in self.targets:
-                output = stack.enter_context(closing(self._open(target)))
-                for index in target.sources:
-                    routes[index].append(output.write)
-            if self._window:
-                viewer = stack.enter_context(closing(LatestFrame(self._window.show)))
-            self.pipeline = Pipeline(sources, self.assembly.model, [deliver], viewer)
-            self._detect(tick)
-            for video in self.videos:
-                video.end()
-            for video in self.videos:
-                while not self.interrupted and not video.wait(_TICK):
-                    tick()
-            if (self._window and self._window.crashed) or (viewer and viewer.error):
-                self._warn("The window stopped working. Detection went on without it.")
+        try:
+            self.delivery = Delivery(self.feeds, self.targets, self.settings, assembly.model.identity.facts, self._warn)
+        except ReaderLeft:
+            raise SystemExit(130) from None
+        with closing(self.delivery):
+            wall = self.viewing.wall([feed.analyst.settings for feed in self.feeds], show)
+            self.pipeline = assembly.pipeline_type(
+                assembly.sources, assembly.model, [self.delivery.deliver], wall, on_notice=notice
+            )
+            try:
+                self._detect(tick)
+                self.delivery.end()
+            except ReaderLeft:
+                self.interrupted = True
+            patience = time.monotonic() + _LAST_FRAMES * self.live
+            while (not self.interrupted or time.monotonic() < patience) and not self.delivery.wait(_TICK):
+                tick()
+        self._warn_of_losses()
+        self.delivery.summarise(self.report())
         if self.settings.report:
             write_json(self.settings.report, self.report())
 
     def _detect(self, tick: Callable[[], None]) -> None:
         self.pipeline.start()
         try:
+            self.viewing.start(self.pipeline, self.assembly)
             while not self.pipeline.wait(_TICK):
-                self.interrupted |= bool(self._window and self._window.closed_by_user)
+                self.interrupted |= self.viewing.closed_by_user
                 if self.interrupted:
                     break
+                self.assembly.check_cameras()
+                self.viewing.tick()
+                self.delivery.tick()
                 tick()
         finally:
             self.pipeline.stop()
-            try:
-                self.pipeline.join()
-            except ReaderLeft:
-                self.interrupted = True
+            for camera in self.assembly.cameras:
+                camera.close()
+            self.pipeline.join()
+        self.assembly.check_cameras()
 
-    def _open(self, target: Target) -> JsonLinesWriter | Annotated:
-        sources = [self.assembly.sources[index] for index in target.sources]
-        labels = self.assembly.model.identity.labels
-        if target.kind == "jsonl":
-            if target.path != STDOUT:
-                write_json(meta_path(target.path), self._meta(sources))
-            return JsonLinesWriter(target.path, labels)
-        settings, (source,) = self.settings, sources
-        info, selection = source.info, Selection(settings.start, settings.end)
-        open_writer: Callable[[], FrameWriter]
-        if isinstance(info, ImageSet) and target.kind != "mp4":
-            inside = [str(Path(target.path, Path(path).name)) for path in info.paths]
-            open_writer = partial(StillWriter, [target.path] if target.kind == "image" else inside)
-            selection = replace(selection, fps=settings.fps, every=settings.every)  # stills share no boxes
-        else:
-            sound = None
-            if isinstance(info, VideoInfo):
-                first_time = float((info.first_pts or 0) * info.time_base)
-                sound = Soundtrack(partial(open_container, info.path), first_time, settings.end is None)
-            encoding = Encoding(info.layout.shown, info.rate, settings.video_crf, settings.video_preset)
-            open_writer = partial(Mp4Writer, target.path, encoding, sound)
-        self.videos.append(Annotated(target.path, labels, source.replay(selection), open_writer))
-        return self.videos[-1]
-
-    def _meta(self, sources: Sequence[AnySource]) -> dict[str, Any]:
-        model = self.assembly.model.identity
-        return {
-            "version": META_VERSION,
-            "vidpipe": __version__,
-            "model": model.name,
-            "sha256": model.sha256,
-            "labels": model.labels,
-            "settings": asdict(self.settings),
-            "sources": [{"source": one.origin.name, "start_time": one.info.created} for one in sources],
-        }
+    def _warn_of_losses(self) -> None:
+        if self.viewing.failed:
+            self._warn("The window stopped working. Detection went on without it.")
+        for camera in self.assembly.cameras:
+            if missed := camera.undrawn:
+                self._warn(
+                    f"Encoding could not keep up with {camera.origin.name}, so its video lacks {missed} frames or more."
+                )
 
     def report(self) -> dict[str, Any]:
         pipeline, elapsed = self.pipeline, self.pipeline.elapsed
-        detected, placement = pipeline.total.detected, {**self.assembly.placement, "output": "cpu"}
+        total, placement = pipeline.total, {**self.assembly.placement, "output": "cpu"}
         stages = {
             name: {
                 "place": placement[name],
@@ -185,21 +163,35 @@ class Job:
             }
             for name, stage in pipeline.stages.items()
         }
-        sources = [
-            {"source": source.origin.name, **asdict(ledger), "faults": source.faults}
-            for source, ledger in zip(self.assembly.sources, pipeline.ledgers, strict=True)
-        ]
+        sources = []
+        for feed, source, ledger, latency in zip(
+            self.feeds, self.assembly.sources, pipeline.ledgers, pipeline.latencies, strict=True
+        ):
+            sources.append(
+                {"source": source.origin.name, **asdict(ledger), "faults": source.faults} | feed.analyst.report()
+            )
+            if isinstance(source, Camera):
+                figures = {f"p{rank}": percentile([latency.bins], rank / 100) for rank in (50, 99)} | {
+                    "max": latency.most
+                }
+                sources[-1] |= {
+                    "outages": source.receiver.outages,
+                    "last_error": source.receiver.reason,
+                    "latency": figures,
+                }
         sources += [{"source": name, **asdict(Ledger()), "faults": [why]} for name, why in self.unreadable.items()]
+        loads = {name: stage.load(elapsed) for name, stage in pipeline.stages.items()}
+        keeping_up = self.live and total.dropped <= 0.02 * total.received and max(loads.values()) < 0.9
         return {
             "version": REPORT_VERSION,
             "device": self.assembly.device.name,
             "model": self.assembly.model.identity.name,
-            "fps": detected / elapsed,
+            "fps": total.detected / elapsed,
             "seconds": elapsed,
-            "bottleneck": name_bottleneck({name: stage.load(elapsed) for name, stage in pipeline.stages.items()}),
+            "bottleneck": name_bottleneck(loads, keeping_up=keeping_up),
             "stages": stages,
             "sources": sources,
-            "videos": [{"path": one.path, "frames": one.frames_written, "seconds": one.seconds} for one in self.videos],
+            "videos": self.delivery.video_report(),
             "warnings": self.warnings,
             "interrupted": self.interrupted,
         }

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vidpipe.errors import SettingsError, suggest
+
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
-Rows = NDArray[np.float64]  # one box a row: x1, y1, x2, y2, score, class id; best first
+# One box a row, best first: x1, y1, x2, y2, score, class id.
+# Tracking puts the voted class there, and adds two columns: the track's id or 0, and the class that was detected.
+Rows = NDArray[np.float64]
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
@@ -81,14 +86,26 @@ class Frame(NamedTuple):
     number: int  # place in the source, from 0
     time: float
     picture: Picture
+    arrived: float = 0.0  # from a live source: when it could first be decoded, on the monotonic clock
+    wall_time: float | None = None
 
 
 class Gap(NamedTuple):
     """Frames that get no result. One that had a place in the sequence gives it up here."""
 
-    reason: Literal["skipped", "damaged"]
+    reason: Literal["skipped", "dropped", "damaged"]
     frames: int = 1
     sequence: int | None = None
+
+
+class Notice(NamedTuple):
+    """A live source came up or went down."""
+
+    source: str
+    event: str  # "up" or "down"
+    time: float
+    wall_time: float
+    reason: str = ""
 
 
 class Detections:
@@ -118,6 +135,11 @@ class Detections:
     def labels(self) -> list[str]:
         return [self._names[class_id] for class_id in self.class_ids.tolist()]
 
+    @property
+    def track_ids(self) -> NDArray[np.int64]:
+        """From 1 within each source. 0 for a box that is in no confirmed track, and for all without tracking."""
+        return self._rows[:, 6].astype(np.int64) if self._rows.shape[1] > 6 else np.zeros(len(self), np.int64)
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -135,9 +157,13 @@ class Origin(NamedTuple):
 
 
 class FrameResult(Detections):
-    """The objects in one frame. `weak` holds those under the score threshold."""
+    """The objects in one frame. `weak` holds those under the score threshold.
 
-    __slots__ = ("_image", "_origin", "frame", "height", "time", "weak", "width")
+    `lost` counts the frames that were dropped or damaged since the source's last result. `wall_time` is in
+    seconds since 1970 for a live source, and None for a file.
+    """
+
+    __slots__ = ("_image", "_origin", "frame", "height", "lost", "time", "wall_time", "weak", "width")
 
     def __init__(
         self,
@@ -147,6 +173,8 @@ class FrameResult(Detections):
         size: tuple[int, int],
         found: Detections,
         weak: Detections,
+        lost: int = 0,
+        wall_time: float | None = None,
     ) -> None:
         super().__init__(found._rows, found._names)
         self._origin = origin
@@ -155,6 +183,8 @@ class FrameResult(Detections):
         self.time = time
         self.width, self.height = size
         self.weak = weak
+        self.lost = lost
+        self.wall_time = wall_time
 
     @property
     def source(self) -> str:
@@ -172,3 +202,48 @@ class FrameResult(Detections):
 def rows_of(detections: Detections) -> Rows:
     """The table behind `detections`, for outputs that take all of its columns at once."""
     return detections._rows
+
+
+def all_rows(result: FrameResult) -> Rows:
+    """The strong boxes, and then the weak."""
+    return np.concatenate([result._rows, result.weak._rows]) if len(result.weak) else result._rows
+
+
+def set_rows(result: FrameResult, rows: Rows, strong: int) -> None:
+    result._rows, result.weak = rows[:strong], Detections(rows[strong:], result._names)
+
+
+def names_of(detections: Detections) -> Mapping[int, str]:
+    return detections._names
+
+
+def pixels_of(result: FrameResult) -> Pixels:
+    """A copy to draw on, which the result does not keep."""
+    return result._origin.fetch(result.frame)
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass(slots=True)
+class Event:
+    """Something that a tracked object did, as seen in `result`."""
+
+    kind: str  # "cross", "enter", "leave" or "move"
+    name: str  # of the line or zone
+    track_id: int
+    label: str
+    box: list[float]
+    result: FrameResult
+    details: dict[str, Any]
+    clock: float = 0.0  # seconds since 1970; since the source's start, where that is unknown
+
+
+def class_ids(names: Sequence[str], labels: Mapping[int, str]) -> list[int]:
+    known = {label.lower() for label in labels.values()}
+    for name in names:
+        if name.lower() not in known:
+            raise SettingsError(f"The model has no class '{name}'. {suggest(name, labels.values())}")
+    wanted = {name.lower() for name in names}
+    return [class_id for class_id, label in labels.items() if label.lower() in wanted]

@@ -1,6 +1,7 @@
 """Reads the files that people type, however their editor saved them."""
 
 import codecs
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,14 +17,29 @@ class Entry(NamedTuple):
     where: str  # file and line, for messages
 
 
-def read_text(path: Path) -> str:
+class Nested(dict[Any, Any]):
+    """A mapping inside a YAML file, which knows the place of each key."""
+
+    places: dict[Any, str]
+
+
+def entries_of(mapping: Mapping[Any, Any], where: str) -> dict[str, Entry]:
+    places = mapping.places if isinstance(mapping, Nested) else {}
+    return {str(key): Entry(value, places.get(key, where)) for key, value in mapping.items()}
+
+
+def key_of(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(most + 1)
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {brief(error)}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise SettingsError(f"{path} is over 1 MiB, too large for a settings file. Check the path.")
+    if len(data) > most:
+        raise SettingsError(f"{path} is over {most >> 20} MiB, too large for a settings file. Check the path.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")
@@ -48,12 +64,25 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem="aliases are not allowed", problem_mark=self.get_mark())
         return super().compose_node(parent, index)
 
+    def nested(self, node: yaml.MappingNode) -> Nested:
+        made = Nested(self.construct_mapping(node, deep=True))
+        made.places = {}
+        for key, _ in node.value:
+            if key.value in made.places:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is set twice", problem_mark=key.start_mark)
+            made.places[key.value] = f"{self.name}, line {key.start_mark.line + 1}"
+        return made
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.nested)
+
 
 def read_mapping(path: Path) -> dict[str, Entry]:
     """A YAML file's top-level entries. Keys are lower case with underscores, and scalars are text."""
     entries: dict[str, Entry] = {}
     try:
         loader = _Loader(read_text(path))
+        loader.name = str(path)
         root = loader.get_single_node()
         if root is None:
             return entries
@@ -61,13 +90,15 @@ def read_mapping(path: Path) -> dict[str, Entry]:
             raise SettingsError(f"{path} must hold lines of the form 'key: value'.")
         for key, value in root.value:
             where = f"{path}, line {key.start_mark.line + 1}"
-            name = str(key.value).strip().lower().replace("-", "_")
+            name = key_of(str(key.value))
             if name in entries:
                 raise SettingsError(f"{where}: '{name}' is set twice. Keep one.")
             entries[name] = Entry(loader.construct_object(value, deep=True), where)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SettingsError(f"{path}, line {line}: {error.problem}. Correct the YAML there.") from error
+        # Messages about tags quote the value, which may be a password.
+        problem = "a value that starts with ! needs quotes" if "tag" in str(error.problem) else error.problem
+        raise SettingsError(f"{path}, line {line}: {problem}. Correct the YAML there.") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid YAML: {brief(error)}. Correct it.") from error
     return entries

@@ -3,7 +3,9 @@
 import math
 import os
 import re
+import zoneinfo
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 from vidpipe.errors import suggest
@@ -119,3 +121,54 @@ def names(value: Any) -> tuple[str, ...]:
 def optional(parse: Parser[T], word: str) -> Parser[T | None]:
     """Reads `word` as "not set"."""
     return lambda value: None if str(value).strip().lower() == word else parse(value)
+
+
+def _with_unit(value: Any, units: dict[str, float], remedy: str) -> float:
+    found = re.fullmatch(r"(.*?)\s*([a-z]*)", str(value).strip().lower(), re.DOTALL)
+    amount = _float(found[1]) * units.get(found[2], math.nan) if found else math.nan
+    if not 0 < amount < 1e18:
+        raise ValueError(remedy)
+    return amount
+
+
+def duration(value: Any) -> float:
+    units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+    return _with_unit(value, units, "Give a length of time above zero, such as 90s, 15m or 1h.")
+
+
+def disk_size(value: Any) -> int:
+    units: dict[str, float] = {"": 1, "b": 1}
+    for power, letter in enumerate("kmgt", 1):
+        units |= {letter: 1000**power, f"{letter}b": 1000**power, f"{letter}ib": 1024**power}
+    if (size := _with_unit(value, units, "Give a size, such as 500MB or 50GB.")) < 100_000:
+        raise ValueError("Give at least 100kB, with its unit, such as 50GB.")
+    return round(size)
+
+
+def moment(value: Any) -> str:
+    try:
+        found = datetime.fromisoformat(str(value).strip().upper())
+    except ValueError:
+        found = None
+    if found is None or not 1970 < found.year < 3000:
+        raise ValueError("Give a date and time, such as 2026-05-01T08:00:00, or with its offset, ...T08:00:00+02:00.")
+    return found.isoformat()
+
+
+def time_zone(value: Any) -> str:
+    name = text(value).strip()
+    try:
+        return zoneinfo.ZoneInfo(name).key
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        known = {one.lower(): one for one in sorted(zoneinfo.available_timezones())}
+    if name.lower() not in known:
+        raise ValueError(f"Give a name such as Europe/Paris or UTC. {suggest(name, known.values())}")
+    return known[name.lower()]
+
+
+def listener(value: Any) -> tuple[str, int]:
+    """Host and port. A port alone is on loopback."""
+    host, _, port = str(value).strip().rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) < 65536):
+        raise ValueError("Give a port (8080), or a host and a port (0.0.0.0:8080).")
+    return host.strip("[]") or "127.0.0.1", int(port)

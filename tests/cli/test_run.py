@@ -8,10 +8,7 @@ import time
 import pytest
 
 from tests.support.clips import make_clip, plainly_decoded
-
-
-def records(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+from tests.support.results import records
 
 
 def test_a_plain_run(cli, ssd, clip, device, tmp_path):

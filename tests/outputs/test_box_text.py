@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from vidpipe.outputs.box_text import BoxText
+from vidpipe.outputs.results.box_text import BoxText
 
 LABELS = {0: "person", 3: 'a "%s" {cup}\n', 90: "crème"}
 

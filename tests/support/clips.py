@@ -80,3 +80,16 @@ def plainly_decoded(path):
     with av.open(f"file:{path}") as container:
         frames = list(container.decode(video=0))
     return [((frame.time or 0) - (frames[0].time or 0), frame) for frame in frames]
+
+
+def moving_square(step, hidden=()):
+    """Frames in which a red square goes from left to right and back, a cell of the tiny SSD's grid in `step` frames."""
+
+    def picture(number, width, height):
+        image = np.full((height, width, 3), 70, np.uint8)
+        column = 1 + abs((number // step + 9) % 18 - 9)
+        if number not in hidden:
+            image[height // 2 : height * 7 // 12, column * width // 12 : (column + 1) * width // 12] = COLOURS[0]
+        return image
+
+    return picture

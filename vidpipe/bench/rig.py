@@ -9,17 +9,17 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from vidpipe.config import VARIABLES, Settings
+from vidpipe.config import DETECTION, VARIABLES, Settings
 from vidpipe.detection.loading import load_model, stock_path
 from vidpipe.detection.model import LoadedModel
 from vidpipe.devices.selection import select_device
 from vidpipe.errors import VidpipeError
-from vidpipe.outputs.jsonl import JsonLinesWriter
+from vidpipe.outputs.results.jsonl import JsonLinesWriter
 from vidpipe.pipeline.contracts import Viewer
 from vidpipe.pipeline.runner import Pipeline
 from vidpipe.records import Picture
@@ -81,7 +81,7 @@ class Rig:
     def command(self, *arguments: str) -> Any:
         """`vidpipe run` on the video, in a process of its own, with these settings."""
         config = Path(self.scratch.name, "pipeline.yaml")
-        config.write_text(json.dumps(asdict(replace(self.settings, output=(), report=None, show=False))))
+        config.write_text(json.dumps({key: getattr(self.settings, key) for key in DETECTION}))
         command = [sys.executable, "-m", "vidpipe", "run", "--config", str(config), str(self.info.path), *arguments]
         return child(command, env={name: value for name, value in os.environ.items() if name not in VARIABLES.values()})
 

@@ -9,32 +9,33 @@ import psutil
 
 from vidpipe.bench.figures import Figure, ratios, seconds_per_call
 from vidpipe.bench.rig import Rig, rate_of
-from vidpipe.outputs.viewer import LatestFrame
+from vidpipe.outputs.viewer import Grid, Wall
 from vidpipe.records import FrameResult, Layout, Picture
 
 
 class _Switch:
     """A viewer that can be taken away while the pipeline runs."""
 
-    def __init__(self, viewer: LatestFrame) -> None:
+    def __init__(self, viewer: Wall) -> None:
         self.on = False
         self._viewer = viewer
 
-    def claim(self) -> bool:
-        return self.on and self._viewer.claim()
+    def claim(self, source: int) -> bool:
+        return self.on and self._viewer.claim(source)
 
-    def offer(self, picture: Picture, result: FrameResult) -> None:
-        self._viewer.offer(picture, result)
+    def offer(self, source: int, picture: Picture, result: FrameResult) -> None:
+        self._viewer.offer(source, picture, result)
 
 
 def slow_viewer(rig: Rig) -> Iterator[Figure]:
     """Short spells with and without a viewer take turns, so that the machine's own drift cancels."""
     rates: dict[bool, list[float]] = {False: [], True: []}
-    with closing(LatestFrame(lambda _: time.sleep(0.1))) as viewer, rig.running(switch := _Switch(viewer)) as pipeline:
+    wall = Wall([rig.settings])
+    with closing(Grid(wall, lambda _: time.sleep(0.1))), rig.running(switch := _Switch(wall)) as pipeline:
         for _ in range(2 * rig.repeats):
             for switch.on in rates:
                 rates[switch.on].append(rate_of(lambda: pipeline.inferred, rig.seconds / 2))
-    yield Figure("frames that the 100 ms viewer showed", "fps", [viewer.shown / (rig.repeats * rig.seconds)])
+    yield Figure("frames that the 100 ms viewer showed", "fps", [wall.drawn / (rig.repeats * rig.seconds)])
     yield Figure("with that viewer / without", "%", ratios(rates[True], rates[False], 100), at_least=97)
 
 

@@ -66,7 +66,7 @@ class Suite:
                 rig.use(video)
                 info, size = rig.info, "x".join(map(str, rig.info.layout.shown))
                 self.facts["model"] = rig.model.identity.name
-                self.facts["video"] = f"{info.path.name}: {info.codec}, {size}, {info.frames} frames"
+                self.facts["video"] = f"{Path(video).name}: {info.codec}, {size}, {info.frames} frames"
                 self.facts["detect"] = rig.model.engine.detect_place
                 for measure in on_video:
                     yield from measure(rig)

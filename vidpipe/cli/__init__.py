@@ -7,12 +7,16 @@ from typing import Annotated
 import typer
 
 from vidpipe import __version__
-from vidpipe.cli import bench, doctor, evaluate, models, run
+from vidpipe.cli import batch, bench, doctor, evaluate, models, replay, run, zones
 from vidpipe.cli.terminal import say
 from vidpipe.errors import VidpipeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run.run)
+app.command()(batch.batch)
+app.command()(replay.replay)
+app.command()(replay.render)
+app.command()(zones.zones)
 app.command()(doctor.doctor)
 app.command()(bench.bench)
 app.command("eval")(evaluate.evaluate)

@@ -1,46 +1,68 @@
 """`vidpipe run`"""
 
-import os
 import signal
-import sys
 from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from vidpipe.cli import options
-from vidpipe.cli.options import Text, option
-from vidpipe.cli.terminal import say, warn
+from vidpipe.cli.options import Flag, Text, option, switch
+from vidpipe.cli.stopping import exit_if_stopped, forget_stdout, stop_on_signals
+from vidpipe.cli.terminal import warn
 
 
 def run(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Video files, images, or folders of images.")
-    ],
-    output: Annotated[
         list[str] | None,
-        option(
-            "OUT",
-            "A .jsonl, .mp4, .jpg or .png file, or - for JSON Lines on stdout. May be repeated.",
-            "--output",
-            "-o",
+        typer.Argument(
+            metavar="[SOURCE]...",
+            help="Videos, images, folders of images, webcams (0), addresses (rtsp://...), - for stdin, or names "
+            "from pipeline.yaml. Default: all of those names.",
         ),
     ] = None,
+    output: options.Output = None,
     model: options.Model = None,
     device: options.Device = None,
     config: options.Config = None,
-    score: Annotated[Text, option("S", "The lowest score that counts as a detection. Default: 0.5.", "--score")] = None,
-    weak_score: Annotated[Text, option("S", "The lowest score kept as `weak`. Default: 0.1.")] = None,
-    classes: Annotated[Text, option("A,B", "Keep only these labels.")] = None,
-    show: Annotated[bool | None, typer.Option(help="Open a window. q closes it.", show_default=False)] = None,
-    report: Annotated[Text, option("FILE.json", "Write placement, speed and the ledger.")] = None,
-    every: Annotated[Text, option("N", "Detect every Nth frame.")] = None,
-    fps: Annotated[Text, option("F", "Detect at most F frames per second of video.")] = None,
-    keyframes: Annotated[bool | None, typer.Option(help="Detect keyframes only.", show_default=False)] = None,
-    start: Annotated[Text, option("TIME", "Start here: seconds, or [h:]m:s.")] = None,
-    end: Annotated[Text, option("TIME", "Stop before this time.")] = None,
+    score: options.Score = None,
+    weak_score: options.WeakScore = None,
+    classes: options.Classes = None,
+    show: Annotated[Flag, switch("Open a window. q closes it.")] = None,
+    web: Annotated[Flag, switch("Serve a page with every source, /metrics and /healthz.")] = None,
+    web_address: Annotated[Text, option("[HOST:]PORT", "Default: 8080, on loopback.")] = None,
+    report: options.Report = None,
+    format: options.Format = None,
+    every: options.Every = None,
+    fps: options.Fps = None,
+    keyframes: options.Keyframes = None,
+    start: options.Start = None,
+    end: options.End = None,
     roi: options.Roi = None,
     tiles: options.Tiles = None,
+    track: options.Track = None,
+    track_score: options.TrackScore = None,
+    track_keep: options.TrackKeep = None,
+    margin: options.Margin = None,
+    events: options.Events = None,
+    counts: options.Counts = None,
+    interval: options.Interval = None,
+    start_time: options.StartTime = None,
+    timezone: options.Timezone = None,
+    thumbnails: options.Thumbnails = None,
+    webhook: Annotated[Text, option("URL", "Post each event here.")] = None,
+    mqtt: Annotated[Text, option("URL", "Publish each event here: mqtt://host/topic.")] = None,
+    blur: options.Blur = None,
+    max_age: Annotated[Text, option("TIME", "Drop a live frame that has waited longer. Default: 1s.")] = None,
+    timeout: Annotated[Text, option("TIME", "A camera that is silent for this long is down. Default: 5s.")] = None,
+    transport: Annotated[Text, option("tcp|udp", "For RTSP. Default: tcp.")] = None,
+    camera_size: Annotated[Text, option("WxH", "A webcam's picture size.")] = None,
+    camera_rate: Annotated[Text, option("F", "A webcam's frames per second.")] = None,
+    camera_format: Annotated[Text, option("NAME", "A webcam's pixel format, such as mjpeg.")] = None,
+    realtime: Annotated[Flag, switch("Play files at their own speed, as cameras.")] = None,
+    loop: Annotated[Flag, switch("Play files as cameras, again and again.")] = None,
+    roll: Annotated[Text, option("TIME", "Start new live result and video files this often.")] = None,
+    max_disk: Annotated[Text, option("SIZE", "Delete the oldest of those files to keep under this.")] = None,
     labels: options.Labels = None,
     input_size: options.InputSize = None,
     nms_iou: options.NmsIou = None,
@@ -50,29 +72,28 @@ def run(
     runtime: options.Runtime = None,
     precision: options.Precision = None,
     batch_size: options.BatchSize = None,
-    video_crf: Annotated[Text, option("N", "Quality of the annotated video, from 1 (best) to 51.")] = None,
-    video_preset: Annotated[Text, option("NAME", "The x264 preset. Default: veryfast.")] = None,
+    video_crf: options.VideoCrf = None,
+    video_preset: options.VideoPreset = None,
 ) -> None:
-    """Find objects in videos and images.
+    """Find objects in videos, images and cameras.
 
-    With no -o, writes <name>.detections.jsonl and <name>.annotated.mp4 in the current folder.
+    With no -o, writes <name>.detections.jsonl and, for a file, <name>.annotated.mp4 in the current folder.
     """
     settings = options.settings_from(dict(locals()), "sources")
-    from vidpipe.cli.summary import print_placement, print_summary, progress
+    from vidpipe.cli.summary import print_notice, print_placement, print_summary, progress
     from vidpipe.job import Job
 
     file = options.config_file(config)
-    with closing(Job(sources, settings, warn, [file] if file else [])) as job:
+    with closing(Job(sources or [], settings, warn, [file] if file else [])) as job:
+        signals = stop_on_signals(job)
         print_placement(job, file)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(job, "interrupted", True))
         with progress(job) as tick:
-            job.run(tick)
-        if "-" in settings.output:  # if the reader has gone, the flush at exit would fail aloud
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            job.run(tick, on_notice=print_notice)
+        forget_stdout()
         outcome = job.report()
         print_summary(job, outcome)
-    if job.interrupted:
-        say("Stopped early. The outputs are valid as far as they go.", "yellow")
-        raise typer.Exit(130)
-    raise typer.Exit(3 if any(source["faults"] for source in outcome["sources"]) else 0)
+    if job.live and signals == {signal.SIGTERM}:  # how a service is meant to end
+        raise typer.Exit(0)
+    exit_if_stopped(job.interrupted)
+    never_up = any(source.get("outages") and not source["received"] for source in outcome["sources"])
+    raise typer.Exit(3 if never_up or any(source["faults"] for source in outcome["sources"]) else 0)

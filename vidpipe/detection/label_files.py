@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vidpipe.detection.labels import COCO
 from vidpipe.errors import suggest
+from vidpipe.labels import COCO
 from vidpipe.textfiles import read_mapping, read_text
 
 Names = list[str] | dict[int, str]  # in the model's order, or by class id

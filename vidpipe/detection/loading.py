@@ -4,15 +4,16 @@ from pathlib import Path
 
 from vidpipe.config import Settings
 from vidpipe.detection.cards import Card
-from vidpipe.detection.model import Identity, LoadedModel, class_ids
+from vidpipe.detection.model import Identity, LoadedModel
 from vidpipe.detection.resolving import Warn, resolve
 from vidpipe.devices.contracts import Engine, Network
 from vidpipe.devices.cpu.engine import CpuEngine
 from vidpipe.errors import SettingsError
+from vidpipe.records import class_ids
 
 
 def _floor(settings: Settings) -> float:
-    return min(settings.score, settings.weak_score) - 5e-5  # scores are rounded to four places later
+    return settings.floor - 5e-5  # scores are rounded to four places later
 
 
 def _engine(

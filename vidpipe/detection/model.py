@@ -8,11 +8,10 @@ import numpy as np
 
 from vidpipe.config import Settings
 from vidpipe.detection import tiles
-from vidpipe.detection.labels import Labels
 from vidpipe.detection.views import Geometry, plan_views
 from vidpipe.devices.contracts import Engine, InputSpec, Network
-from vidpipe.errors import SettingsError, suggest
-from vidpipe.records import Detections, Floats, Layout, Picture, Rows
+from vidpipe.labels import Labels
+from vidpipe.records import Detections, Floats, Layout, Picture, Rows, class_ids
 
 
 class Identity(NamedTuple):
@@ -21,19 +20,15 @@ class Identity(NamedTuple):
     labels: Labels
     family: str
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """As stored beside results."""
+        return {"model": self.name, "sha256": self.sha256, "labels": self.labels}
+
 
 class Resized(NamedTuple):
     slots: list[Any]
     geometry: Geometry
-
-
-def class_ids(names: Sequence[str], labels: Labels) -> list[int]:
-    known = {label.lower() for label in labels.values()}
-    for name in names:
-        if name.lower() not in known:
-            raise SettingsError(f"The model has no class '{name}'. {suggest(name, labels.values())}")
-    wanted = {name.lower() for name in names}
-    return [class_id for class_id, label in labels.items() if label.lower() in wanted]
 
 
 def _merge_tiles(inputs: Sequence[Resized], rows: Rows, slot: np.ndarray) -> tuple[Rows, np.ndarray]:
@@ -54,7 +49,7 @@ class LoadedModel:
         self.input_size = spec.width, spec.height
         self.frames_per_batch = engine.batch_size
         self.resize_threads, self.detect_threads = engine.resize_threads, engine.detect_threads
-        self._score, self._floor = settings.score, min(settings.score, settings.weak_score)
+        self._score, self._floor = settings.score, settings.floor
         self._classes = None if settings.classes is None else class_ids(settings.classes, identity.labels)
         self._geometry = functools.lru_cache(maxsize=64)(functools.partial(plan_views, spec=spec, settings=settings))
 
@@ -71,6 +66,9 @@ class LoadedModel:
     def detect(self, inputs: Sequence[Resized]) -> Floats:
         return self.engine.run([slot for one in inputs for slot in one.slots])
 
+    def discard(self, unused: Resized) -> None:
+        self.engine.release(unused.slots)
+
     def finish(self, inputs: Sequence[Resized], raw: Floats) -> list[tuple[Detections, Detections]]:
         """Works on the whole batch at once. Values are rounded here, so files and callers see the same."""
         slot, place = np.nonzero(raw[:, :, 4] >= max(self._floor - 5e-5, 1e-9))
@@ -78,7 +76,7 @@ class LoadedModel:
         scale, shift, low, high = np.concatenate([one.geometry.to_pixels for one in inputs])[slot].transpose(1, 0, 2)
         rows[:, :4] = np.minimum(np.maximum(rows[:, :4] * scale + shift, low), high).round(2)
         rows[:, 4] = rows[:, 4].round(4)
-        keep = (rows[:, 2] > rows[:, 0]) & (rows[:, 3] > rows[:, 1])
+        keep = (rows[:, 2] > rows[:, 0]) & (rows[:, 3] > rows[:, 1]) & (rows[:, 4] >= self._floor)
         if self._classes is not None:
             keep &= np.isin(rows[:, 5], self._classes)
         rows, frame = rows[keep], slot[keep]

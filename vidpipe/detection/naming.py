@@ -1,9 +1,9 @@
 """Gives a model's classes their names, and refuses names that do not match its outputs."""
 
 from vidpipe.detection.cards import Card
-from vidpipe.detection.labels import COCO, COCO_SLOTS, Labels
 from vidpipe.detection.reading import Reading
 from vidpipe.errors import ModelError
+from vidpipe.labels import COCO, COCO_SLOTS, Labels
 
 _BACKGROUND = ("background", "__background__", "_background_", "???", "n/a", "unlabeled")
 

@@ -12,11 +12,11 @@ from vidpipe.config import Settings
 from vidpipe.detection import prepared_cache
 from vidpipe.detection.cards import DEFAULT, STAND_INS, Card, find_card, overridden
 from vidpipe.detection.hub import HubRefused, by_hand, cache_root, cached_sha256, fetch, sha256_of, write_whole
-from vidpipe.detection.labels import Labels
 from vidpipe.detection.naming import labels_for
 from vidpipe.detection.reading import Reading, Unprepared
 from vidpipe.devices.contracts import HeadSpec, Network
 from vidpipe.errors import ModelError
+from vidpipe.labels import Labels
 
 Warn = Callable[[str], None]
 

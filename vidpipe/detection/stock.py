@@ -107,5 +107,8 @@ class StockEngine:
             out[: len(one)] = one
         return rows
 
+    def release(self, slots: Sequence[Any]) -> None:
+        pass
+
     def close(self) -> None:
         self._run = None

@@ -71,7 +71,7 @@ class View(NamedTuple):
 
 
 class Engine(Protocol):
-    """A model on a device. A slot has one owner: `load` hands it out, and `run` takes it back."""
+    """A model on a device. A slot has one owner: `load` hands it out, and `run` or `release` takes it back."""
 
     batch_size: int
     resize_threads: int
@@ -84,6 +84,9 @@ class Engine(Protocol):
 
     def run(self, slots: Sequence[Any]) -> Floats:
         """[slots, max_boxes, 6]: x1, y1, x2, y2 as shares of the input, score, class. Unused rows score 0."""
+
+    def release(self, slots: Sequence[Any]) -> None:
+        """Takes back slots that will not be run."""
 
     def close(self) -> None: ...
 

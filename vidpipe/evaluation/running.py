@@ -7,12 +7,11 @@ from typing import Any
 
 from vidpipe.assembly import Assembly
 from vidpipe.config import Settings
-from vidpipe.detection.model import class_ids
 from vidpipe.errors import SettingsError, SourceError
 from vidpipe.evaluation.datasets import Dataset
 from vidpipe.evaluation.scoring import match_classes, score
 from vidpipe.pipeline.runner import Pipeline
-from vidpipe.records import FrameResult
+from vidpipe.records import FrameResult, class_ids
 from vidpipe.sources.images import probe_images
 
 VERSION = 1
@@ -43,7 +42,9 @@ def evaluate(
     dataset: Dataset, settings: Settings, tell: Callable[[str], None], warn: Callable[[str], None], *, stock: bool
 ) -> dict[str, Any]:
     """Every image is detected: the settings that skip frames do not apply."""
-    settings = replace(settings, every=1, fps=None, start=0.0, end=None, weak_score=settings.score, decoder="cpu")
+    settings = replace(
+        settings, every=1, fps=None, start=0.0, end=None, weak_score=settings.score, decoder="cpu", sources=()
+    )
     media = probe_images([image.path for image in dataset.images])
     results: list[FrameResult] = []
     with closing(Assembly([("images", media)], settings, warn, stock=stock)) as assembly:

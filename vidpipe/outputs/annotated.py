@@ -1,22 +1,23 @@
 """Annotated video or images. Their thread decodes the source again and follows the results at its own pace."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, nullcontext
 from pathlib import Path
 from time import perf_counter
 from typing import Protocol
 
 import av
-import numpy as np
 
 from vidpipe.devices.host import give_way
-from vidpipe.outputs.drawing import draw
+from vidpipe.outputs.painter import Marks, Painter
 from vidpipe.outputs.paths import cannot_write, writing
 from vidpipe.outputs.spool import Spool
-from vidpipe.records import Detections, Frame, FrameResult, Pixels, Rows
+from vidpipe.records import Frame, FrameResult, Notice, Pixels
 
 _ENCODERS = threading.Semaphore(2)  # each has its own threads and frames, so many sources take turns
+_SAME_TIME = 1e-5
 
 
 class FrameWriter(Protocol):
@@ -35,15 +36,17 @@ class Annotated:
     def __init__(
         self,
         path: str,
-        labels: Mapping[int, str],
+        painter: Painter,
         frames: Generator[Frame, None, None],
         open_writer: Callable[[], FrameWriter],
+        *,
+        live: bool = False,
     ) -> None:
         self.path = path
         self.frames_written = 0
         self.seconds = 0.0  # spent decoding, drawing and encoding; not waiting for results
         self.error: BaseException | None = None
-        self._labels, self._frames, self._open_writer = labels, frames, open_writer
+        self._painter, self._frames, self._open_writer, self._live = painter, frames, open_writer, live
         with writing(path):
             self._spool = Spool(Path(path).parent)
         self._stopping = threading.Event()
@@ -51,8 +54,12 @@ class Annotated:
         self._thread.start()
 
     def write(self, results: list[FrameResult]) -> None:
+        self._raise()
         with writing(self.path):
             self._spool.write(results)
+
+    def note(self, notice: Notice) -> None:
+        pass
 
     def end(self) -> None:
         """No more results will come."""
@@ -68,6 +75,9 @@ class Annotated:
         self._spool.end()
         self._thread.join()
         self._spool.close()
+        self._raise()
+
+    def _raise(self) -> None:
         if isinstance(self.error, OSError | av.FFmpegError):
             raise cannot_write(self.path, self.error) from self.error
         if self.error:
@@ -78,7 +88,7 @@ class Annotated:
         try:
             results = iter(self._spool)
             if first := next(results, None):
-                with _ENCODERS, closing(self._frames):
+                with nullcontext() if self._live else _ENCODERS, closing(self._frames):
                     writer = self._open_writer()
                     try:
                         self._follow(writer, first, results)
@@ -88,17 +98,20 @@ class Annotated:
         except BaseException as error:
             self.error = error
 
-    def _follow(
-        self, writer: FrameWriter, coming: tuple[int, Rows] | None, results: Iterator[tuple[int, Rows]]
-    ) -> None:
-        began, found = perf_counter(), Detections(np.empty((0, 6)), self._labels)
+    def _follow(self, writer: FrameWriter, first: Marks, results: Iterator[Marks]) -> None:
+        began, painter, coming, current = perf_counter(), self._painter, deque([first]), None
+        painter.note(first)
         for frame in self._frames:
-            waited_from = perf_counter()
-            while coming and coming[0] <= frame.number:
-                found, coming = Detections(coming[1], self._labels), next(results, None)
+            waited_from, latest = perf_counter(), frame.time + _SAME_TIME
+            while (not coming or coming[-1].time <= latest + painter.looks_ahead) and (marks := next(results, None)):
+                painter.note(marks)
+                coming.append(marks)
+            while coming and coming[0].time <= latest:
+                current = coming.popleft()
             began += perf_counter() - waited_from
-            writer.write(draw(frame.picture.rgb(), found), frame)
-            self.frames_written += 1
+            if current or not painter.looks_ahead:  # nothing is known to hide before the first result
+                writer.write(painter.paint(frame.picture.rgb(), latest, current), frame)
+                self.frames_written += 1
             if self._stopping.is_set():
                 break
         writer.close(finished=not self._stopping.is_set())

@@ -1,7 +1,10 @@
-"""Draws boxes and labels, in proportion to the picture."""
+"""Draws boxes, labels and lines, in proportion to the picture."""
 
 import colorsys
 import functools
+import io
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -37,26 +40,67 @@ def _ink(text: str, tall: int, pad: int) -> Pixels:
 
 
 @functools.lru_cache(maxsize=512)
-def _tag(text: str, class_id: int, tall: int) -> Pixels:
-    ink = _ink(text, tall, max(2, tall // 4))
-    tag: Pixels = ((1 - ink[..., None] / 255) * colour_of(class_id)).astype(np.uint8)
+def _tag(text: str, colour: tuple[int, ...], tall: int) -> Pixels:
+    ink = _ink(" ".join(text.encode(errors="replace").decode().split())[:200], tall, max(2, tall // 4))
+    tag: Pixels = ((1 - ink[..., None] / 255) * colour).astype(np.uint8)
     return tag
 
 
-def draw(image: Pixels, found: Detections, scale: float = 1.0) -> Pixels:
-    """Draws on the RGB `image` in place. `scale` takes the boxes' pixels to the image's."""
-    height, width = image.shape[:2]
-    tall = text_height(width, height)
-    line = max(2, round(tall / 8))
-    boxes = (found.boxes * scale).round().astype(int).tolist()
-    each = list(zip(boxes, found.class_ids.tolist(), found.labels, found.scores.tolist(), strict=True))[::-1]
-    for (x1, y1, x2, y2), class_id, _, _ in each:
+def _sizes(image: Pixels) -> tuple[int, int]:
+    """The height of text, and the width of a line."""
+    tall = text_height(image.shape[1], image.shape[0])
+    return tall, max(2, round(tall / 8))
+
+
+def caption(image: Pixels, text: str, at: Any, colour: tuple[int, ...]) -> None:
+    """Above and to the right of a point, where there is room."""
+    (height, width), (x, y) = image.shape[:2], (max(0, int(side)) for side in at)
+    tag = _tag(text, colour, _sizes(image)[0])[:height, :width]
+    high, long = tag.shape[:2]
+    left, top = min(x, width - long), min(y, height) - high if y >= high else min(y, height - high)
+    image[top : top + high, left : left + long] = tag
+
+
+def stroke(image: Pixels, points: Any, colour: tuple[int, ...]) -> None:
+    line = _sizes(image)[1]
+    if (cv2 := opencv()) is not None:
+        cv2.polylines(image, [points.round().astype(np.int32)], False, colour, line, cv2.LINE_AA)
+        return
+    path = np.concatenate([np.linspace(a, b, int(np.abs(b - a).max()) + 2) for a, b in pairwise(points)]) - line / 2
+    for offset in np.ndindex(line, line):
+        xs, ys = (path + offset).round().astype(int).clip(0, np.array(image.shape[1::-1]) - 1).T
+        image[ys, xs] = colour
+
+
+def pixelate(area: Pixels) -> None:
+    """Leaves at most 4 by 6 flat cells, which is too few to recover a face or a number plate from."""
+    height, width = area.shape[:2]
+    for top, bottom in pairwise(np.linspace(0, height, max(1, min(6, height // 8)) + 1).astype(int)):
+        for left, right in pairwise(np.linspace(0, width, max(1, min(4, width // 8)) + 1).astype(int)):
+            if (cell := area[top:bottom, left:right]).size:
+                cell[:] = cell[::2, ::2].mean(axis=(0, 1))
+
+
+def jpeg(image: Pixels, longest_side: int = 65500) -> bytes:
+    from PIL import Image
+
+    picture, out = Image.fromarray(image), io.BytesIO()
+    picture.thumbnail((longest_side, longest_side))
+    picture.save(out, "JPEG", quality=80)
+    return out.getvalue()
+
+
+def draw(image: Pixels, found: Detections) -> Pixels:
+    """Draws on the RGB `image` in place."""
+    line, boxes = _sizes(image)[1], found.boxes.round().astype(int).clip(0).tolist()
+    titles = [
+        f"{label} #{track}" if track else f"{label} {score:.0%}"
+        for label, score, track in zip(found.labels, found.scores.tolist(), found.track_ids.tolist(), strict=True)
+    ]
+    each = list(zip(boxes, map(colour_of, found.class_ids.tolist()), titles, strict=True))[::-1]
+    for (x1, y1, x2, y2), colour, _ in each:
         box = image[y1:y2, x1:x2]
-        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour_of(class_id)
-    # Labels go over every outline, and the best one goes last.
-    for (x1, y1, _, _), class_id, label, score in each:
-        tag = _tag(" ".join(f"{label} {score:.0%}".split()), class_id, tall)[:height, :width]
-        high, long = tag.shape[:2]
-        left, top = min(x1, width - long), y1 - high if y1 >= high else min(y1, height - high)
-        image[top : top + high, left : left + long] = tag
+        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour
+    for corners, colour, title in each:  # labels go over every outline, and the best one goes last
+        caption(image, title, corners[:2], colour)
     return image

@@ -18,10 +18,11 @@ _BT709, _LIMITED = 1, 1
 
 
 class Encoding(NamedTuple):
-    size: tuple[int, int]
+    size: tuple[int, int] | None  # None takes the first picture's
     rate: Fraction
     crf: int
     preset: str
+    live: bool = False  # whether the file must play even if it is never closed
 
 
 class Soundtrack(NamedTuple):
@@ -88,13 +89,14 @@ class _Sound:
 
 class Mp4Writer:
     def __init__(self, path: str, encoding: Encoding, sound: Soundtrack | None) -> None:
-        self._output: Any = av.open(f"file:{path}", "w", format="mp4", options={"movflags": "+faststart"})
-        self._stream = self._output.add_stream(
-            "libx264", encoding.rate, options={"crf": str(encoding.crf), "preset": encoding.preset}
-        )
+        muxing, coding = {"movflags": "+faststart"}, {"crf": str(encoding.crf), "preset": encoding.preset}
+        if encoding.live:  # fragments of half a second, each written at once
+            muxing = {"movflags": "+empty_moov+default_base_moof", "frag_duration": "500000", "flush_packets": "1"}
+            coding |= {"tune": "zerolatency", "g": "60"}
+        self._output: Any = av.open(f"file:{path}", "w", format="mp4", container_options=muxing)
+        self._stream = self._output.add_stream("libx264", encoding.rate, options=coding)
         self._size = encoding.size
         context = self._stream.codec_context
-        context.width, context.height = (side + side % 2 for side in encoding.size)  # 4:2:0 needs even sides
         context.pix_fmt, context.time_base, context.thread_type = "yuv420p", _CLOCK, "AUTO"
         context.colorspace = context.color_primaries = context.color_trc = _BT709
         context.color_range = _LIMITED
@@ -111,7 +113,10 @@ class Mp4Writer:
     def write(self, rgb: Pixels, source: Frame) -> None:
         time = source.time
         self._start = time if self._start is None else self._start
-        width, height = self._stream.codec_context.width, self._stream.codec_context.height
+        self._size, context = self._size or (rgb.shape[1], rgb.shape[0]), self._stream.codec_context
+        width, height = (side + side % 2 for side in self._size)  # 4:2:0 needs even sides
+        if self._last_pts < 0:
+            context.width, context.height = width, height
         if rgb.shape[1::-1] != self._size:
             rgb = resize(rgb, self._size, letterbox=True)[0]
         if self._size != (width, height):
@@ -134,8 +139,8 @@ class Mp4Writer:
             self._output.mux(packet)
 
     def close(self, *, finished: bool) -> None:
-        self._output.start_encoding()
-        self._mux(self._stream.encode(None))
+        if self._start is not None:
+            self._mux(self._stream.encode(None))
         if self._sound and self._start is not None:
             end = np.inf if finished and self._to_the_end else float((self._last_pts + self._period) * _CLOCK)
             self._sound.advance(self._first_time + self._start, end)

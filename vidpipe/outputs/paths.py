@@ -2,24 +2,31 @@
 
 import json
 import os
+import re
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vidpipe.addresses import is_url
+from vidpipe.config import Settings
 from vidpipe.errors import OutputError, SettingsError, brief
 
 STDOUT = "-"
-
-
-_KINDS = {".jsonl": "jsonl", ".mp4": "mp4", ".jpg": "image", ".jpeg": "image", ".png": "image"}
+SOURCE = "{source}"  # in an output's name, gives each source its own file
+SUFFIXES = {"jsonl": ".jsonl", "parquet": ".parquet", "csv": ".csv", "coco": ".json", "mot": ".txt"}
+PICTURES = ("mp4", "image", "images")
+_KINDS = {suffix: kind for kind, suffix in SUFFIXES.items()} | {".ndjson": "jsonl", ".html": "html", ".mp4": "mp4"}
+_KINDS |= dict.fromkeys((".jpg", ".jpeg", ".png"), "image")
+_STAMP = re.compile(r"-\d{8}T\d{6}Z(?:_\d+)?(?=(?:\.[^./\\]*)?$)")
 
 
 class Target(NamedTuple):
     path: str
-    kind: str  # "jsonl", "mp4", "image", or "images" for a folder of them
+    kind: str  # one of SUFFIXES or PICTURES ("images" is a folder of them), "html", "events" or "counts"
     sources: tuple[int, ...]
 
 
@@ -27,27 +34,86 @@ def meta_path(results: str) -> str:
     return f"{results}.meta.json"
 
 
-def plan_targets(outputs: Sequence[str], sources: Sequence[tuple[str, str]]) -> list[Target]:
-    """Each source is a name and the kind of target that would show it annotated."""
-    targets, taken = [], set()
-    for i, (source, kind) in enumerate(() if outputs else sources):
-        stem = Path(os.path.abspath(source)).name if kind == "images" else Path(source).stem
+def stamped(path: str, seconds: float) -> str:
+    """A name that is not taken, with that time in it."""
+    stem, suffix = os.path.splitext(path)
+    stem += time.strftime("-%Y%m%dT%H%M%SZ", time.gmtime(seconds))
+    names = (f"{stem}_{twin:03}{suffix}" if twin > 1 else stem + suffix for twin in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def unstamped(path: str) -> str:
+    return _STAMP.sub("", path)
+
+
+def stem_of(source: str) -> str:
+    """The part of a source's name that its outputs are named after."""
+    if is_url(source):
+        return re.sub(r"[^\w-]+", "_", source.partition("://")[2]).strip("_")[:80]
+    name = Path(os.path.abspath(source))
+    return "stdin" if source == STDOUT else name.name if name.is_dir() else name.stem
+
+
+def _stems(sources: Sequence[str]) -> list[str]:
+    taken: dict[str, str] = {}
+    for stem in map(stem_of, sources):
         names = (f"{stem}-{twin}" if twin > 1 else stem for twin in count(1))
         name = next(name for name in names if name.lower() not in taken)
-        taken.add(name.lower())
-        suffix = {"mp4": ".mp4", "image": ".jpg", "images": ""}[kind]
-        targets += [Target(f"{name}.detections.jsonl", "jsonl", (i,)), Target(f"{name}.annotated{suffix}", kind, (i,))]
-    for output in outputs:
-        kind = "jsonl" if output == STDOUT else _KINDS.get(Path(output).suffix.lower(), "")
-        if not kind:
+        taken[name.lower()] = name
+    return list(taken.values())
+
+
+def _kind_of(output: str, settings: Settings) -> str:
+    suffix = Path(output).suffix.lower()
+    kind = "jsonl" if output == STDOUT else "images" if suffix == ".annotated" else _KINDS.get(suffix, "")
+    kind = settings.format if settings.format and (not kind or kind in SUFFIXES) else kind
+    if not kind:
+        raise SettingsError(f"Cannot tell what to write to {output}. End its name in {', '.join(_KINDS)}, or use -.")
+    if (kind, output) == ("parquet", STDOUT):
+        raise SettingsError("Parquet cannot go to stdout. Name a file.")
+    return kind
+
+
+def annotated_suffix(kind: str) -> str:
+    return {"mp4": ".mp4", "image": ".jpg", "images": ""}[kind]
+
+
+def _defaults(settings: Settings, sources: Sequence[tuple[str, str]], stems: Sequence[str]) -> Iterator[Target]:
+    results = settings.format or "jsonl"
+    for i, ((name, kind), stem) in enumerate(zip(sources, stems, strict=True)):
+        yield Target(f"{stem}.detections{SUFFIXES[results]}", results, (i,))
+        if kind in PICTURES:
+            yield Target(f"{stem}.annotated{annotated_suffix(kind)}", kind, (i,))
+        if (own := settings.for_source(name)).lines or own.zones:
+            yield from [] if settings.events else [Target(f"{stem}.events.jsonl", "events", (i,))]
+            yield from [] if settings.counts else [Target(f"{stem}.counts.csv", "counts", (i,))]
+
+
+def plan_targets(settings: Settings, sources: Sequence[tuple[str, str]], *, defaults: bool) -> list[Target]:
+    """Each source is a name, and the one of PICTURES that would show it annotated, or "live", or "stored"."""
+    stems, everyone = _stems([name for name, _ in sources]), tuple(range(len(sources)))
+    targets = list(_defaults(settings, sources, stems)) if defaults and not settings.output else []
+    named = [(output, _kind_of(output, settings)) for output in settings.output]
+    named += [(path, kind) for path, kind in ((settings.events, "events"), (settings.counts, "counts")) if path]
+    for output, kind in named:
+        if SOURCE in output:
+            targets += [Target(output.replace(SOURCE, stem), kind, (i,)) for i, stem in enumerate(stems)]
+        elif kind in (*PICTURES, "coco", "mot") and len(sources) > 1:
+            raise SettingsError(f"{output} can hold one source, not {len(sources)}. Put {SOURCE} in its name.")
+        else:
+            targets.append(Target(output, kind, everyone))
+    for path, kind, covered in targets:
+        name, own = sources[covered[0]] if covered else ("", "")
+        if kind in PICTURES and own == "stored":
+            raise SettingsError(f"Results hold no pixels to make {path} from. Use 'vidpipe render VIDEO RESULTS'.")
+        if kind == "images" and own != "images":
+            raise SettingsError(f"{path} would be a folder of images, and {name} is not one. End its name in .mp4.")
+        if kind == "image" and own != "image":
+            raise SettingsError(f"{path} can show one image, and {name} has many. End its name in .mp4.")
+        if kind == "parquet" and own == "live":
             raise SettingsError(
-                f"Cannot tell what to write to {output}. End its name in {', '.join(_KINDS)}, or use -."
+                f"A crash would lose all of {path}. Write .jsonl, and convert it with 'vidpipe replay'."
             )
-        if kind != "jsonl" and len(sources) > 1:
-            raise SettingsError(f"{output} can show one source, not {len(sources)}. Leave out -o for a file of each.")
-        if kind == "image" and sources[0][1] != "image":
-            raise SettingsError(f"{output} can show one image, and {sources[0][0]} has many. End its name in .mp4.")
-        targets.append(Target(output, kind, tuple(range(len(sources)))))
     return targets
 
 

@@ -1,5 +1,8 @@
 """Where the frames went, and where the time went."""
 
+import math
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -30,8 +33,33 @@ class Stage:
         return min(1.0, sum(self.busy) / (self.working * elapsed)) if self.working and elapsed else 0.0
 
 
-def name_bottleneck(loads: dict[str, float]) -> str:
+class Latency:
+    """Seconds from a packet's arrival to its result, in bins 2% wide, so that weeks of them take no more room."""
+
+    def __init__(self) -> None:
+        self.bins: Counter[int] = Counter()
+        self.total = self.most = 0.0
+
+    def add(self, seconds: float) -> None:
+        self.bins[math.ceil(math.log(max(seconds, 1e-4), 1.02))] += 1
+        self.total, self.most = self.total + seconds, max(self.most, seconds)
+
+
+def percentile(bins: Iterable[dict[int, int]], share: float) -> float | None:
+    merged: Counter[int] = Counter()
+    for each in bins:
+        merged.update(dict(each))
+    left = share * merged.total()
+    for step, count in sorted(merged.items()):
+        if (left := left - count) <= 0:
+            return 1.02**step
+    return None
+
+
+def name_bottleneck(loads: dict[str, float], *, keeping_up: bool = False) -> str:
     """One sentence. The stage that holds the rest back is the one that waits least."""
+    if keeping_up:
+        return f"keeping up with the sources: the model was idle {1 - loads['detect']:.0%} of the time"
     # Stages behind a slow one wait on a full queue, and those after it on an empty one.
     slowest = max(loads, key=loads.__getitem__)
     if slowest == "detect" or loads["detect"] > 0.9:

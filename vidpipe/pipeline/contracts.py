@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, Protocol
 
-from vidpipe.records import Detections, Frame, FrameResult, Gap, Origin, Picture
+from vidpipe.records import Detections, FrameResult, Origin, Picture
 
 
 class Source(Protocol):
@@ -18,8 +18,18 @@ class Source(Protocol):
     def takes_turns(self) -> bool:
         """Whether its lanes share a thread. Each then yields None to end its turn, and never waits for another."""
 
-    def read(self) -> Generator[Frame | Gap | None, None, None]:
-        """One lane's share of the frames. Between them, the lanes give each sequence number once."""
+    def read(self) -> Generator[Any, None, None]:
+        """One lane's share of the Frames and Gaps. Between them, the lanes give each sequence number once."""
+
+
+class LiveSource(Source, Protocol):
+    """Its one lane also yields Notices, and None when it has nothing. Its frames have no sequence yet."""
+
+    @property
+    def max_age(self) -> float: ...
+
+    def wait(self, timeout: float) -> None:
+        """Returns when there may be more to read."""
 
 
 class Model(Protocol):
@@ -37,6 +47,9 @@ class Model(Protocol):
 
     def detect(self, inputs: Sequence[Any]) -> Any: ...
 
+    def discard(self, unused: Any) -> None:
+        """Takes back an input that will not be detected."""
+
     def finish(self, inputs: Sequence[Any], raw: Any) -> list[tuple[Detections, Detections]]:
         """The strong and the weak boxes of each input, in pixels."""
 
@@ -44,10 +57,10 @@ class Model(Protocol):
 class Viewer(Protocol):
     """Neither call may block."""
 
-    def claim(self) -> bool:
-        """Whether the viewer wants a picture. After a yes it says no until `offer` is called."""
+    def claim(self, source: int) -> bool:
+        """Whether the viewer wants a picture of that source. After a yes it says no until it wants another."""
 
-    def offer(self, picture: Picture, result: FrameResult) -> None: ...
+    def offer(self, source: int, picture: Picture, result: FrameResult) -> None: ...
 
 
 # Takes a source's index and its next results, in order.

@@ -1,17 +1,17 @@
 """Decode, resize, detect and output, as named threads behind bounded queues."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from time import perf_counter
+from time import monotonic, perf_counter
 from typing import Any
 
-from vidpipe.pipeline.accounts import Ledger, Stage
+from vidpipe.pipeline.accounts import Latency, Ledger, Stage
 from vidpipe.pipeline.channel import Channel, Stopped
 from vidpipe.pipeline.contracts import Model, Sink, Source, Viewer
 from vidpipe.pipeline.lanes import Lane, share_out
-from vidpipe.records import Frame, FrameResult, Gap, Picture
+from vidpipe.records import Frame, FrameResult, Gap, Notice, Picture
 
 BATCH_PATIENCE = 0.02  # seconds that a frame waits for its batch to fill
 LEAD_PER_LANE = 1024  # frames that decoding may run ahead of the output; bounds the results held for order
@@ -19,7 +19,7 @@ VIEWER_LEAD = 192  # a viewer is shown only frames this close to the output, so 
 
 
 @dataclass(slots=True)
-class _Ticket:
+class Ticket:
     """A frame once its pixels are in the model's input."""
 
     source: int
@@ -29,22 +29,35 @@ class _Ticket:
     size: tuple[int, int]
     input: Any
     preview: Picture | None
+    lost: int  # frames before it that had no place in the sequence, and were dropped or damaged
+    arrived: float
+    wall_time: float | None
+    result: FrameResult | None = None
 
 
 class _Order:
     """Puts one source's results back in sequence."""
 
     def __init__(self) -> None:
-        self.next = 0
-        self.waiting: dict[int, FrameResult | None] = {}
+        self.next = self._lost = 0
+        self.waiting: dict[int, Ticket | Notice | int] = {}  # a number stands for that many lost frames
 
-    def release(self) -> list[FrameResult]:
-        ready = []
+    def release(self) -> Iterator[list[Ticket] | Notice]:
+        ready: list[Ticket] = []
         while self.next in self.waiting:
-            if (result := self.waiting.pop(self.next)) is not None:
-                ready.append(result)
+            item = self.waiting.pop(self.next)
             self.next += 1
-        return ready
+            if isinstance(item, Ticket):
+                assert item.result is not None
+                item.result.lost, self._lost = self._lost + item.lost, 0
+                ready.append(item)
+            elif isinstance(item, int):
+                self._lost += item
+            else:
+                yield from (ready, item) if ready else (item,)
+                ready = []
+        if ready:
+            yield ready
 
 
 class Pipeline:
@@ -57,15 +70,12 @@ class Pipeline:
         sinks: Sequence[Sink],
         viewer: Viewer | None = None,
         on_end: Callable[[], None] = lambda: None,
+        on_notice: Callable[[int, Notice], None] = lambda *_: None,
     ) -> None:
         self._on_end = on_end  # called once the last result has been given to the sinks, or never will be
         self._sources, self._model, self._sinks, self._viewer = sources, model, sinks, viewer
-        self._shifts = share_out(sources)
-        decoders = len(self._shifts)
-        resizers, detectors, batch = model.resize_threads, model.detect_threads, model.frames_per_batch
-
-        self._decoded: Channel[tuple[int, Frame]] = Channel(2 * resizers + 2, decoders)
-        self._resized: Channel[_Ticket] = Channel(2 * batch * detectors, resizers, batch, BATCH_PATIENCE)
+        self._on_notice = on_notice
+        detectors = model.detect_threads
         self._detected: Channel[Any] = Channel(4 * detectors + 4, detectors, batch=4 * detectors)
         self._orders = [_Order() for _ in sources]
         self._counting = threading.Lock()
@@ -77,10 +87,21 @@ class Pipeline:
         self.ledgers = [Ledger() for _ in sources]
         self.inferred = 0  # frames through the model, in order or not
         self.stages: dict[str, Stage] = {}
-        self._add("decode", decoders, self._decode)
-        self._add("resize", resizers, self._resize)
+        self.latencies = [Latency() for _ in sources]  # of live sources
+        self._add_front()
         self._add("detect", detectors, self._detect)
         self._add("output", 1, self._output)
+
+    def _add_front(self) -> None:
+        """The stages before the model, and their queues."""
+        model, self._shifts = self._model, share_out(self._sources)
+        resizers, batch = model.resize_threads, model.frames_per_batch
+        self._decoded: Channel[tuple[int, Frame, int]] = Channel(2 * resizers + 2, len(self._shifts))
+        self._resized: Channel[Ticket] = Channel(2 * batch * model.detect_threads, resizers, batch, BATCH_PATIENCE)
+        self._take: Callable[[], list[Ticket]] = self._resized.take
+        self._channels: list[Any] = [self._decoded, self._resized, self._detected]
+        self._add("decode", len(self._shifts), self._decode)
+        self._add("resize", resizers, self._resize)
 
     def start(self) -> None:
         self._began = perf_counter()
@@ -90,7 +111,7 @@ class Pipeline:
     def stop(self) -> None:
         """Asks every stage to end now. Safe from any thread."""
         self._stopping.set()
-        for channel in (self._decoded, self._resized, self._detected):
+        for channel in self._channels:
             channel.abort()
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -120,8 +141,11 @@ class Pipeline:
                 setattr(total, column, getattr(total, column) + getattr(ledger, column))
         return total
 
-    def _add(self, name: str, count: int, work: Callable[[list[float], int], None]) -> None:
+    def _add(self, name: str, count: int, work: Callable[[list[float], int], None] | None) -> None:
+        """With no `work`, the stage is done in another's threads."""
         stage = self.stages[name] = Stage(count)
+        if work is None:
+            return
 
         def guarded(worker: int) -> None:
             try:
@@ -143,7 +167,7 @@ class Pipeline:
 
     def _read_lane(self, index: int, busy: list[float], worker: int) -> Lane:
         source, ledger, order = self._sources[index], self.ledgers[index], self._orders[index]
-        lead = LEAD_PER_LANE * source.lanes
+        lead, lost = LEAD_PER_LANE * source.lanes, 0
         with closing(source.read()) as items:
             began = perf_counter()
             for item in items:
@@ -155,35 +179,38 @@ class Pipeline:
                 if self._stopping.is_set():
                     raise Stopped
                 if isinstance(item, Gap):
-                    self._record_gap(index, item)
+                    lost += self._record_gap(index, item)
                     continue
                 with self._counting:
                     ledger.received += 1
                 # A decoder's surface is overwritten by its next frame, so it is resized here and now.
-                ticket = self._ticket(index, item) if item.picture.surface else None
+                ticket = self._ticket(index, item, lost) if item.picture.surface else None
                 busy[worker] += perf_counter() - began
                 while item.sequence - order.next > lead:
                     yield False
                 if ticket:
                     self._resized.put(ticket)
                 else:
-                    self._decoded.put((index, item))
-                began = perf_counter()
+                    self._decoded.put((index, item, lost))
+                began, lost = perf_counter(), 0
 
-    def _record_gap(self, index: int, gap: Gap) -> None:
+    def _record_gap(self, index: int, gap: Gap) -> int:
+        """Returns how many lost frames the lane's next frame is to report."""
         ledger = self.ledgers[index]
         with self._counting:
             ledger.received += gap.frames
             setattr(ledger, gap.reason, getattr(ledger, gap.reason) + gap.frames)
         if gap.sequence is not None:
-            self._detected.put((index, gap.sequence))
+            self._detected.put((index, (gap.sequence, gap.frames)))
+        return gap.frames if gap.sequence is None and gap.reason != "skipped" else 0
 
-    def _ticket(self, index: int, frame: Frame) -> _Ticket:
+    def _ticket(self, index: int, frame: Frame, lost: int) -> Ticket:
         picture, viewer = frame.picture, self._viewer
-        shown = viewer and frame.sequence - self._orders[index].next < VIEWER_LEAD and viewer.claim()
+        shown = viewer and frame.sequence - self._orders[index].next < VIEWER_LEAD and viewer.claim(index)
         preview = picture.keep() if shown else None
-        resized = self._model.resize(picture)
-        return _Ticket(index, frame.sequence, frame.number, frame.time, picture.layout.shown, resized, preview)
+        resized, size = self._model.resize(picture), picture.layout.shown
+        time = round(frame.time, 6)  # as it is stored, so that a replay sees the same
+        return Ticket(index, frame.sequence, frame.number, time, size, resized, preview, lost, *frame[4:])
 
     def _resize(self, busy: list[float], worker: int) -> None:
         while taken := self._decoded.take():
@@ -194,7 +221,7 @@ class Pipeline:
         self._resized.finish()
 
     def _detect(self, busy: list[float], worker: int) -> None:
-        while tickets := self._resized.take():
+        while tickets := self._take():
             began = perf_counter()
             raw = self._model.detect([ticket.input for ticket in tickets])
             busy[worker] += perf_counter() - began
@@ -209,17 +236,18 @@ class Pipeline:
                 began = perf_counter()
                 touched: set[int] = set()
                 for head, body in messages:
-                    if isinstance(head, int):  # a source and the sequence number of a frame that it lost
-                        self._orders[head].waiting[body] = None
+                    if isinstance(head, int):  # a source, and what it has at a place in its sequence instead of a frame
+                        self._orders[head].waiting[body[0]] = body[1]
                         touched.add(head)
                     else:
                         self._file_results(head, body)
                         touched.update(ticket.source for ticket in head)
                 for index in touched:
-                    if results := self._orders[index].release():
-                        for sink in self._sinks:
-                            sink(index, results)
-                        self.ledgers[index].detected += len(results)
+                    for ready in self._orders[index].release():
+                        if isinstance(ready, Notice):
+                            self._on_notice(index, ready)
+                        else:
+                            self._deliver(index, ready)
                 busy[worker] += perf_counter() - began
             if any(order.waiting for order in self._orders):
                 raise RuntimeError("a source left a hole in its sequence, so later results were not written")
@@ -227,11 +255,23 @@ class Pipeline:
             self._ended = perf_counter()
             self._on_end()
 
-    def _file_results(self, tickets: list[_Ticket], raw: Any) -> None:
+    def _file_results(self, tickets: list[Ticket], raw: Any) -> None:
         boxes = self._model.finish([ticket.input for ticket in tickets], raw)
         for ticket, (found, weak) in zip(tickets, boxes, strict=True):
             origin = self._sources[ticket.source].origin
-            result = FrameResult(origin, ticket.number, ticket.time, ticket.size, found, weak)
-            self._orders[ticket.source].waiting[ticket.sequence] = result
-            if self._viewer and ticket.preview:
-                self._viewer.offer(ticket.preview, result)
+            ticket.result = FrameResult(
+                origin, ticket.number, ticket.time, ticket.size, found, weak, 0, ticket.wall_time
+            )
+            ticket.input = None
+            self._orders[ticket.source].waiting[ticket.sequence] = ticket
+
+    def _deliver(self, index: int, tickets: list[Ticket]) -> None:
+        results = [ticket.result for ticket in tickets if ticket.result is not None]
+        for sink in self._sinks:
+            sink(index, results)
+        self.ledgers[index].detected += len(results)
+        for ticket, result in zip(tickets, results, strict=True):
+            if ticket.arrived:
+                self.latencies[index].add(monotonic() - ticket.arrived)
+            if self._viewer and ticket.preview:  # after the sinks, which may add track ids
+                self._viewer.offer(index, ticket.preview, result)

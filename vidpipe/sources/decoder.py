@@ -7,7 +7,7 @@ import av
 
 from vidpipe.records import Picture
 from vidpipe.sources.pictures import HostPicture
-from vidpipe.sources.probe import VideoInfo, open_container
+from vidpipe.sources.probe import VideoInfo, fresh_context, open_container
 
 
 class Decoded(NamedTuple):
@@ -31,9 +31,8 @@ class Decoder(Protocol):
 class CpuDecoder:
     def __init__(self, info: VideoInfo, threads: int) -> None:
         # A context made by the demuxer has everything that the container says of the codec.
-        self._container = open_container(info.path)
-        stream: Any = self._container.streams[info.stream]
-        self._context = stream.codec_context
+        self._container = container = open_container(info.path) if info.path else None
+        self._context: Any = container.streams[info.stream].codec_context if container else fresh_context(info)
         self._context.thread_count = threads
         self._context.thread_type = "AUTO"
         self._shown = info.presentation
@@ -54,4 +53,5 @@ class CpuDecoder:
         return frames
 
     def close(self) -> None:
-        self._container.close()
+        if self._container:
+            self._container.close()

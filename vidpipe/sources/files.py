@@ -29,7 +29,7 @@ def frames_in_order(info: VideoInfo, selection: Selection) -> Generator[Frame, N
         reader.close()
 
 
-class _Fetcher:
+class Fetcher:
     """Decodes frames by number. Asking in rising order costs one pass over the file."""
 
     def __init__(self, info: VideoInfo) -> None:
@@ -52,11 +52,13 @@ class _Fetcher:
 
 
 class FileSource:
-    def __init__(self, name: str, info: VideoInfo, settings: Settings, gpu: int | None, *, loop: bool = False) -> None:
+    def __init__(
+        self, name: str, info: VideoInfo, settings: Settings, gpu: int | None, *, loop: bool = False, first: int = 0
+    ) -> None:
         self.info = info
-        self.origin = Origin(name, _Fetcher(info))
+        self.origin = Origin(name, Fetcher(info))
         self.selection = Selection(
-            settings.start, settings.end, settings.keyframes, settings.fps, settings.every, loop=loop
+            settings.start, settings.end, settings.keyframes, settings.fps, settings.every, first, loop
         )
         make_decoder, lanes, place = _choose_decoder(name, info, settings, gpu)
         self._reader = VideoReader(info, self.selection, make_decoder, lanes, hardware=place.endswith(_NVDEC))
@@ -72,6 +74,11 @@ class FileSource:
     def expected_frames(self) -> int | None:
         frames, end = self.info.frames, self.selection.end
         return frames if frames is None or end is None else min(frames, round(end * self.info.rate))
+
+    @property
+    def seconds(self) -> float:
+        """How much of the video has been read."""
+        return self._reader.seconds
 
     def read(self) -> Generator[Frame | Gap | None, None, None]:
         return self._reader.read()

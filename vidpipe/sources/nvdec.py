@@ -4,6 +4,7 @@ import ctypes
 import functools
 import logging
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import av
@@ -15,7 +16,7 @@ from vidpipe.records import Layout, Picture, Surface
 from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.decoder import CpuDecoder, Decoded
 from vidpipe.sources.pictures import Colour, planar_format, yuv_layout
-from vidpipe.sources.probe import VideoInfo, open_container, packets_of
+from vidpipe.sources.probe import VideoInfo, fresh_context, open_container, packets_of
 from vidpipe.sources.surfaces import SurfacePicture
 
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
@@ -118,13 +119,14 @@ class NvdecDecoder:
         """Left alone, the library would scale frames of a new size to the old one."""
         described = self._first_format
         if signature:
-            with open_container(self._info.path) as container:
-                context: Any = container.streams[self._info.stream].codec_context
+            info = self._info
+            with open_container(info.path) if info.path else nullcontext() as container:
+                context: Any = container.streams[info.stream].codec_context if container else fresh_context(info)
                 try:
                     frame = (context.decode(packet) or context.decode(None))[0]
                 except (av.FFmpegError, IndexError):
                     return
-                described = _Format(self._info, frame.format.name, frame.width, frame.height, Colour.of(frame))
+                described = _Format(info, frame.format.name, frame.width, frame.height, Colour.of(frame))
         if described.layout != self._format.layout:
             yield from self.drain()
             self.close()
@@ -160,12 +162,13 @@ class NvdecDecoder:
         return Surface((base, base + plane, base + 2 * plane), (pitch, pitch), (step, step), self._stream)
 
 
-def check(info: VideoInfo, device: int) -> None:
-    """Raises NvdecUnavailable unless this GPU gives FFmpeg's pixels for the file's first keyframe."""
+def check(info: VideoInfo, device: int, live_key: Any = None) -> None:
+    """Raises NvdecUnavailable unless this GPU gives FFmpeg's pixels for the source's first keyframe."""
 
     def first_picture(decoder: Any) -> Picture | None:
-        with open_container(info.path) as container:
-            key = next((packet for packet in packets_of(container, info.stream) if packet.is_keyframe), None)
+        with open_container(info.path) if live_key is None else nullcontext() as container:
+            packets = packets_of(container, info.stream) if container else [live_key]
+            key = next((packet for packet in packets if packet.is_keyframe), None)
             pictures = [one.picture.keep() for one in decoder.decode(key)] if key else []
             pictures += [one.picture.keep() for one in decoder.drain()]
         return pictures[0] if pictures else None

@@ -1,9 +1,10 @@
 """Opens a video file, and learns from its first frames what is needed to plan the rest."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import islice, pairwise
 from pathlib import Path
@@ -13,6 +14,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
+from vidpipe.addresses import is_url
 from vidpipe.errors import SourceError, brief
 from vidpipe.records import Layout
 from vidpipe.sources.pictures import Colour, HostPicture, Presentation, orientation_of
@@ -21,13 +23,13 @@ from vidpipe.sources.pictures import Colour, HostPicture, Presentation, orientat
 _PLANNABLE = re.compile(r"h264|hevc|vp9|av1|mpeg[12]video|mpeg4|msmpeg4.*|mjpeg|prores")
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg renders text files as video
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _SAMPLED_PACKETS = 48
 
 
 @dataclass(frozen=True)
 class VideoInfo:
-    path: Path
+    path: Path | None  # None for a live source
     stream: int
     codec: str
     pixel_format: str
@@ -43,12 +45,33 @@ class VideoInfo:
     created: str | None  # when recording began, if the file says
     shuffled: bool  # whether packets carry decode times, not presentation times
     unplannable: str | None  # why frames cannot be numbered without decoding them all
+    digest: str = ""  # of its first packets, to tell it from other videos
+
+    def decodes_as(self, other: "VideoInfo") -> bool:
+        return self is other or (self.codec, self.extradata, self.layout) == (
+            other.codec,
+            other.extradata,
+            other.layout,
+        )
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path | str | None) -> InputContainer:
     # The prefix stops FFmpeg from reading "a:b.mp4" as a protocol, and the list keeps playlists off the network.
-    opened: InputContainer = av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}, **_ANY_TAGS)
+    opened: InputContainer = av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}, **ANY_TAGS)
     return opened
+
+
+def fresh_context(info: VideoInfo) -> Any:
+    """A decoder for a live source, whose own lasts only as long as its connection."""
+    context: Any = av.CodecContext.create(info.codec, "r")
+    context.extradata = info.extradata or None
+    context.width, context.height, context.pix_fmt = info.layout.width, info.layout.height, info.pixel_format
+    return context
+
+
+def main_stream(container: InputContainer) -> av.VideoStream | None:
+    streams = [one for one in container.streams.video if not one.disposition & Disposition.attached_pic]
+    return max(streams, key=lambda one: bool(one.disposition & Disposition.default), default=None)
 
 
 def packets_of(container: InputContainer, stream: int) -> Iterator[av.Packet]:  # type: ignore[type-arg]
@@ -56,8 +79,8 @@ def packets_of(container: InputContainer, stream: int) -> Iterator[av.Packet]:  
 
 
 def check_file(name: str, path: Path) -> None:
-    if re.match(r"[a-z][a-z0-9+]+://", name):
-        raise SourceError(f"{name.split(':')[0]}:// addresses are not supported. Give a video file.")
+    if is_url(name):
+        raise SourceError(f"This command needs a file, not a {name.split(':')[0]}:// address. Give a video file.")
     try:
         if path.is_dir():
             raise SourceError(f"{name} is a folder. Name the video files in it.")
@@ -88,11 +111,9 @@ def _declared_end(container: InputContainer, stream: av.VideoStream, first_pts: 
 
 
 def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
-    streams = [one for one in container.streams.video if not one.disposition & Disposition.attached_pic]
-    if not streams or container.format.name in _TEXT_FORMATS:
+    if (stream := main_stream(container)) is None or container.format.name in _TEXT_FORMATS:
         holds = "audio but no video" if container.streams.audio else "no video"
         raise SourceError(f"{name} holds {holds}. Give a video file.")
-    stream = max(streams, key=lambda one: bool(one.disposition & Disposition.default))
     context = stream.codec_context
     if context is None or stream.time_base is None:
         raise SourceError(f"{name} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
@@ -100,8 +121,10 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
     packets = packets_of(container, stream.index)
     stamps: list[int | None] = []
     frames: list[av.VideoFrame] = []
+    digests: list[int] = []
     for packet in packets:
         stamps.append(packet.pts)
+        digests.append(zlib.crc32(packet))
         try:
             frames = context.decode(packet)
         except av.FFmpegError:
@@ -112,11 +135,13 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
         raise SourceError(f"{name} has no frame that can be decoded. Check that it plays, and was copied whole.")
     first = frames[0]
     with suppress(av.FFmpegError):  # reported when decoding gets there
-        stamps += [packet.pts for packet in islice(packets, _SAMPLED_PACKETS)]
+        for packet in islice(packets, _SAMPLED_PACKETS):
+            stamps.append(packet.pts)
+            digests.append(zlib.crc32(packet))
 
-    codec = context.codec.canonical_name
+    info, codec = describe(container, stream, first, path), context.codec.canonical_name
     in_order = None not in stamps and all(a <= b for a, b in pairwise(stamps))  # type: ignore[operator]
-    shuffled = container.format.name == "avi" and (context.has_b_frames or not in_order)
+    shuffled = info.shuffled or (container.format.name == "avi" and not in_order)
     unplannable = None
     if not _PLANNABLE.fullmatch(codec):
         unplannable = f"{codec} cannot be cut safely"
@@ -124,7 +149,14 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
         unplannable = "its timestamps do not give the order of its frames"
     elif first.interlaced_frame and codec in ("h264", "hevc"):
         unplannable = "it is interlaced, so a packet may be half a frame"
+    digest = f"{zlib.crc32(repr(digests[:_SAMPLED_PACKETS]).encode()):08x}"
+    return replace(info, shuffled=shuffled, unplannable=unplannable, digest=digest)
 
+
+def describe(container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, path: Path | None) -> VideoInfo:
+    """What the container and the first frame show."""
+    context = stream.codec_context
+    assert stream.time_base
     rates = (stream.guessed_rate, stream.average_rate, Fraction(25))
     rate = next(rate for rate in rates if rate and 0 < rate < 1000)
     seconds = float(stream.duration * stream.time_base) if stream.duration else (container.duration or 0) / av.time_base
@@ -132,7 +164,7 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
     return VideoInfo(
         path=path,
         stream=stream.index,
-        codec=codec,
+        codec=context.codec.canonical_name,
         pixel_format=first.format.name,
         extradata=context.extradata or b"",
         layout=HostPicture(first, shown).layout,
@@ -144,13 +176,14 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
         frames=stream.frames or round(seconds * float(rate)) or None,
         declared_end=_declared_end(container, stream, first.pts),
         created=container.metadata.get("creation_time"),
-        shuffled=shuffled,
-        unplannable=unplannable,
+        shuffled=container.format.name == "avi" and bool(context.has_b_frames),
+        unplannable=None,
     )
 
 
-def probe(name: str) -> VideoInfo:
-    path = Path(name)
+def probe(location: str, name: str | None = None) -> VideoInfo:
+    """`name` is what messages call it."""
+    path, name = Path(location), name or location
     check_file(name, path)
     path = path.absolute()
     try:

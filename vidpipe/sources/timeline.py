@@ -36,7 +36,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class Selection:
-    """The filters apply in this order: range, keyframes, fps, every."""
+    """The filters apply in this order: range, keyframes, fps, every, first number."""
 
     start: float = 0.0
     end: float | None = None
@@ -62,7 +62,7 @@ class Selector:
     def choose(self, number: int, time: float, keyframe: bool) -> int | None:
         """The frame's place in the sequence, or None if it is skipped."""
         rule = self._selection
-        if number < rule.first_number or time < rule.start - _SLACK or (rule.keyframes and not keyframe):
+        if time < rule.start - _SLACK or (rule.keyframes and not keyframe):
             return None
         if rule.fps:
             interval = math.floor((time - rule.start + _SLACK) * rule.fps)
@@ -70,7 +70,7 @@ class Selector:
                 return None
             self._interval = interval
         self._passed += 1
-        if (self._passed - 1) % rule.every:
+        if (self._passed - 1) % rule.every or number < rule.first_number:
             return None
         self._chosen += 1
         return self._chosen - 1

@@ -1,5 +1,6 @@
 """A video file as a source: any number of lanes, each with a decoder, share one pass over its packets."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -51,6 +52,10 @@ class VideoReader:
     def read(self) -> Generator[Frame | Gap | None, None, None]:
         return self._read_in_sequence() if self._info.unplannable else self._read_parts()
 
+    @property
+    def seconds(self) -> float:
+        return min(self._clock.last + float(1 / self._info.rate), self._selection.end or math.inf)
+
     def close(self) -> None:
         self._plan.close()
 
@@ -82,10 +87,13 @@ class VideoReader:
                 self._fault(f"it ends at {self._clock.last:.1f} s of the {declared:.1f} s that it declares")
                 yield Gap("damaged", round(missing * rate))
 
+    def _note_errors(self, decoder: Decoder | None) -> None:
+        if decoder is not None and decoder.errors:
+            self._fault("the decoder reported errors")
+
     def _finish(self, decoder: Decoder | None) -> None:
+        self._note_errors(decoder)
         if decoder is not None:
-            if decoder.errors:
-                self._fault("the decoder reported errors")
             decoder.close()
 
     def _make_plan(self) -> Generator[Coded | Cut | Gap, None, None]:
@@ -131,6 +139,7 @@ class VideoReader:
 
         def deliver(frames: Iterable[Decoded], keep: int) -> Iterator[Frame | Gap]:
             for frame in frames:
+                self._note_errors(decoder)
                 if coded := inside.pop(frame.pts, None):
                     assert coded.sequence is not None and coded.number is not None
                     yield Frame(coded.sequence, coded.number, coded.time, frame.picture)
@@ -178,8 +187,9 @@ class VideoReader:
                     time = self._clock.time(stamp)
                     if self._selection.is_past(time):
                         return
+                    self._note_errors(decoder)
                     if frame is None:
-                        yield Gap("damaged")
+                        yield Gap("damaged" if number >= self._selection.first_number else "skipped")
                     elif (sequence := selector.choose(number, time, frame.keyframe)) is None:
                         yield Gap("skipped")
                     else:

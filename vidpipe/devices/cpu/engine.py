@@ -51,5 +51,8 @@ class CpuEngine:
         self._slots.give_back(slots)
         return np.stack(rows)
 
+    def release(self, slots: Sequence[Floats]) -> None:
+        self._slots.give_back(slots)
+
     def close(self) -> None:
         self.session = None

@@ -103,6 +103,13 @@ class CudaEngine:
         self.sampler.slots.give_back(slots)
         return rows
 
+    def release(self, slots: Sequence[Any]) -> None:
+        with explained(self._device):
+            for slot in slots:
+                if slot.writer:  # a late write would land on the next owner's picture
+                    slot.writer.synchronize()
+        self.sampler.slots.give_back(slots)
+
     def close(self) -> None:
         self._graphs.clear()
         self.runtime.close()

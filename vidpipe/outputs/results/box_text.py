@@ -4,11 +4,13 @@ Formatting five floats for every box would hold the GIL for a quarter of each fr
 Here every piece of the text is looked up in one table instead.
 """
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from vidpipe.labels import Labels
 from vidpipe.records import Rows
 
 _WHOLE = 16384  # pixels; larger coordinates are formatted one by one
@@ -17,14 +19,15 @@ _MIN_ROWS = 64  # fewer are too
 
 class BoxText:
     def __init__(self, labels: Mapping[int, str]) -> None:
-        self._openings = {
-            class_id: f'{{"label": {json.dumps(label)}, "class_id": {class_id}, "score": '
-            for class_id, label in labels.items()
-        }
+        self._labels = labels = Labels(labels)
+        self._name = functools.cache(lambda kind: f'"label": {json.dumps(labels[int(kind)])}, "class_id": {int(kind)}')
+        self._classes = 0  # that the table has
         self._table: np.ndarray | None = None
 
     def __call__(self, groups: Sequence[Rows]) -> list[str]:
         """For each group, its boxes with commas between them. Scores have four places, and coordinates two."""
+        if any(group.shape[1] > 6 for group in groups):
+            return [self._tracked(group) if group.shape[1] > 6 else self._one_by_one(group) for group in groups]
         rows = np.concatenate(groups) if groups else np.empty((0, 6))
         if len(rows) < _MIN_ROWS or not (rows.min() >= 0 and rows.max() < _WHOLE - 1 and rows[:, 4].max() <= 1):
             return [self._one_by_one(group) for group in groups]
@@ -37,19 +40,28 @@ class BoxText:
 
     def _one_by_one(self, rows: Rows) -> str:
         return ", ".join(
-            f'{self._openings[kind]}{score:.4f}, "box": [{a:.2f}, {b:.2f}, {c:.2f}, {d:.2f}]}}'
+            f'{{{self._name(kind)}, "score": {score:.4f}, "box": [{a:.2f}, {b:.2f}, {c:.2f}, {d:.2f}]}}'
             for a, b, c, d, score, kind in rows.tolist()
+        )
+
+    def _tracked(self, rows: Rows) -> str:
+        return ", ".join(
+            f'{{{self._name(kind)}, "score": {score:.4f}, "box": [{a:.2f}, {b:.2f}, {c:.2f}, {d:.2f}], '
+            f'"track_id": {int(track) or "null"}'
+            + ("}" if own == kind else f', "detected_as": {{{self._name(own)}}}}}')
+            for a, b, c, d, score, kind, track, own in rows.tolist()
         )
 
     def _pieces(self, rows: Rows) -> list[str]:
         """Ten for each box: its opening, its score, and each coordinate's whole part and the rest."""
-        if self._table is None:
+        if self._table is None or rows[:, 5].max() >= self._classes:
+            self._classes = max(int(rows[:, 5].max()), *self._labels, 0) + 1
             self._table = np.array(
                 [
                     *map(str, range(_WHOLE)),
                     *(f".{cents:02}{end}" for end in (", ", "]}, ") for cents in range(100)),
                     *(f'{score / 10000:.4f}, "box": [' for score in range(10001)),
-                    *(self._openings.get(class_id) for class_id in range(max(self._openings) + 1)),
+                    *(f'{{{self._name(kind)}, "score": ' for kind in range(self._classes)),
                 ],
                 object,
             )

@@ -1,0 +1,58 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.support.results import LABELS, box_at, result_of
+from vidpipe.analytics.analyst import Analyst
+from vidpipe.analytics.clocks import interval_around, start_of
+from vidpipe.config import load_settings
+
+
+def clock(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+@pytest.mark.parametrize(
+    "path, created, given, wanted",
+    [
+        ("gate_20260501_083015.mp4", "2020-01-01T00:00:00Z", None, "2026-05-01T08:30:15+02:00"),
+        ("Screen 2026-01-05 at 08.30.15.mov", None, None, "2026-01-05T08:30:15+01:00"),
+        ("2026-05-01/08/30.15.mp4", None, None, "2026-05-01T08:30:15+02:00"),
+        ("out-20260501T083015Z.mp4", None, None, "2026-05-01T08:30:15Z"),
+        ("20260501_083015/a.mp4", "2020-01-01T10:00:00.000000Z", None, "2020-01-01T10:00:00Z"),
+        ("gate_20260501_083015.mp4", None, "2026-07-01 09:00", "2026-07-01T09:00+02:00"),
+        ("20269999_999999.mp4", "1970-01-01T00:00:00Z", None, None),
+    ],
+)
+def test_when_a_file_starts(path, created, given, wanted):
+    settings = load_settings({"timezone": "europe/paris", "start_time": given})
+    assert start_of(path, created, settings) == (wanted and clock(wanted))
+
+
+def test_intervals_follow_the_local_clock():
+    paris, delhi = ZoneInfo("Europe/Paris"), ZoneInfo("Asia/Kolkata")
+    day = interval_around(clock("2026-10-25T12:00+01:00"), 86400, paris)
+    assert day == (clock("2026-10-25T00:00+02:00"), clock("2026-10-26T00:00+01:00"))
+    assert interval_around(clock("2026-10-25T02:30+01:00"), 3600, paris)[0] == clock("2026-10-25T02:00+01:00")
+    assert interval_around(clock("2026-05-01T08:10+05:30"), 3600, delhi)[0] == clock("2026-05-01T08:00+05:30")
+
+
+def test_coverage_tells_a_quiet_road_from_one_that_was_not_seen():
+    """Minutes of: a crossing; skipped frames; half of the frames lost; nothing; and a quiet half."""
+    settings = load_settings({"lines": {"door": [[0.5, 1], [0.5, 0]]}, "interval": "1m", "timezone": "Europe/Paris"})
+    analyst = Analyst("a.mp4", settings, LABELS, clock("2026-05-01T08:00+02:00"))
+    analyst.take([result_of(i, i / 10, [box_at(300 + 10 * i, 500, kind=2)] * (i < 40)) for i in range(600)])
+    analyst.take([result_of(i, i / 10, []) for i in range(600, 1201, 50)])
+    analyst.take([result_of(i, i / 10, [], lost=1) for i in range(1202, 1799, 2)])
+    analyst.interrupt()
+    analyst.take([result_of(i, i / 10, []) for i in range(2700, 3000)])
+    analyst.interrupt()
+    rows = [row for row in analyst.counts(final=True) if row["direction"] == "in"]
+    assert [(row["start"][11:], row["class"], row["count"], round(row["coverage"], 2)) for row in rows] == [
+        ("08:00:00+02:00", "car", 1, 1),
+        ("08:01:00+02:00", "", 0, 1),
+        ("08:02:00+02:00", "", 0, 0.5),
+        ("08:03:00+02:00", "", None, 0),
+        ("08:04:00+02:00", "", 0, 0.5),
+    ]

@@ -1,0 +1,170 @@
+"""Cameras that are down, silent, locked or changed, on a real RTSP server."""
+
+import json
+import signal
+from itertools import groupby
+
+import pytest
+
+from tests.support.clips import make_clip, number_in, plainly_decoded
+from tests.support.results import adds_up, csv_rows, records
+from tests.support.servers import PASSWORD, MediaServer, free_port, until
+from vidpipe.addresses import Address, shown
+
+
+def story(path, source):
+    """Its events, and the width of each run of frames between them."""
+    own = (line.get("event") or line["width"] for line in records(path) if line["source"] == source)
+    return [what for what, _ in groupby(own)]
+
+
+def test_cameras_come_and_go_and_the_others_do_not_notice(media, feed, ssd, spawn, tmp_path):
+    small = make_clip(tmp_path / "small.mp4", 50, size=(192, 144), options={"bf": "0"})
+    (tmp_path / "pipeline.yaml").write_text(f"""
+lines: {{door: [[0.5, 0], [0.5, 1]]}}
+sources:
+  steady: {{url: "{media.url("open-steady")}", classes: [class 2], fps: 10}}
+  shaky: {media.url("open-shaky")}
+  dead: rtsp://127.0.0.1:{free_port()}/none
+""")
+    out, arguments = (
+        tmp_path / "out.jsonl",
+        ("--counts", "c.csv", "--interval", 1, "--report", "r.json", "--max-age", 20),
+    )
+    with media.camera(feed, "open-steady"):
+        process = spawn("run", "--model", ssd, "-o", out, *arguments)
+        until(lambda: story(out, "shaky") == ["down"] and 384 in story(out, "steady"))
+        for clip, width in ((feed, 384), (small, 192)):
+            with media.camera(clip, "open-shaky"):
+                until(lambda width=width: width in story(out, "shaky"))
+            until(lambda: story(out, "shaky")[-1] == "down")
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+    assert story(out, "shaky") == ["down", "up", 384, "down", "up", 192, "down"]
+    assert story(out, "steady") in (["up", 384], ["down", "up", 384])
+    assert [line["reason"] for line in records(out) if line["source"] == "dead"] == ["connection refused"]
+
+    labels = {
+        name: {box["label"] for line in records(out) if line["source"] == name for box in line.get("detections", ())}
+        for name in ("steady", "shaky")
+    }
+    assert labels["steady"] == {"class 2"} != labels["shaky"]
+    times = [line["time"] for line in records(out) if line["source"] == "shaky"]
+    assert times == sorted(times)
+    steady, shaky, dead = json.loads((tmp_path / "r.json").read_text())["sources"]
+    assert all(map(adds_up, (steady, shaky, dead)))
+    assert (steady["skipped"] > steady["detected"], shaky["skipped"], shaky["outages"], dead["received"]) == (
+        True,
+        0,
+        3,
+        0,
+    )
+    rows = csv_rows(tmp_path / "c.csv")
+    assert {(row["count"], row["coverage"]) for row in rows if row["source"] == "dead"} == {("", "0.0")}
+    assert any(float(row["coverage"]) > 0.95 for row in rows if row["source"] == "steady")
+
+
+@pytest.mark.parametrize("frozen", ["server", "camera"])
+def test_a_socket_that_is_open_but_silent(feed, ssd, spawn, tmp_path, frozen):
+    media, out = MediaServer(), tmp_path / "out.jsonl"
+    with media.serving(tmp_path) as server, media.camera(feed, "open") as camera:
+        spawn("run", url := media.url("open"), "--model", ssd, "-o", out, "--timeout", 1)
+        until(lambda: story(out, url)[-1:] == [384])
+        (stopped := server if frozen == "server" else camera).send_signal(signal.SIGSTOP)
+        until(lambda: story(out, url)[-1] == "down")
+        assert any("no picture came for 1 s" in line.get("reason", "") for line in records(out))
+        stopped.send_signal(signal.SIGCONT)
+        until(lambda: story(out, url)[-2:] == ["up", 384])
+
+
+def test_passwords_work_and_are_never_shown(media, feed, ssd, spawn, cli, tmp_path):
+    place = f"127.0.0.1:{media.rtsp}/locked"
+    (tmp_path / "site.yaml").write_text(f"""
+sources:
+  encoded: rtsp://admin:p%40%3A%2F%23%25@{place}
+  inside: rtsp://admin:${{GATE}}@{place}
+  apart: {{url: "rtsp://{place}", user: admin, password: "${{GATE}}"}}
+  wrong: rtsp://admin:hunter2@{place}
+""")
+    names, out = ("encoded", "inside", "apart", f"rtsp://{place}"), tmp_path / "out.jsonl"
+    with media.camera(feed, "locked"):
+        given = (*names[:3], "wrong", f"rtsp://admin:{PASSWORD}@{place}", "--config", "site.yaml", "--report", "r.json")
+        process = spawn("run", *given, "--model", ssd, "-o", out, "-o", "s.html", env={"GATE": PASSWORD})
+        until(lambda: all(384 in story(out, name) for name in names) and story(out, "wrong"))
+        process.terminate()
+        process.wait()
+        alone = cli("run", f"rtsp://admin:hunter2@{place}", "--model", ssd)
+    assert (alone.returncode, "wrong user name or password" in alone.stderr.splitlines()[-1]) == (1, True)
+    assert "wrong user name or password" in next(line["reason"] for line in records(out) if line["source"] == "wrong")
+    written = [f"{path.name} {path.read_text()}" for path in tmp_path.iterdir() if path.name != "site.yaml"]
+    assert not [
+        secret for secret in (PASSWORD, "p%40", "hunter2") for text in (*written, alone.stderr) if secret in text
+    ]
+
+
+@pytest.mark.parametrize(
+    "url, password, name",
+    [
+        ("rtsp://u:a@b@host:554/x", "a@b", "rtsp://host:554/x"),
+        ("RTSP://u:12/34?@host/x", "12/34?", "rtsp://host/x"),
+        ("rtsp://u:100%@[::1]/x", "100%", "rtsp://[::1]/x"),
+        ("http://host/a@b", "", "http://host/a@b"),
+        ("rtmp://host/live?user=u&password=secret&c=1", "", "rtmp://host/live?user=u&password=***&c=1"),
+    ],
+)
+def test_addresses(url, password, name):
+    assert (Address.parse(url).password, shown(url)) == (password, name)
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("sources: [rtsp://u:hunter2@h/x]", "Give each source a name"),
+        ("sources:\n  a:\n    url: rtsp://h/x\n    password: !hunter2", "needs quotes"),
+        ("sources:\n  a:\n    url: rtsp://u:hunter2@h/x\n    scroe: 1", "line 4: a source has no setting 'scroe'"),
+        ("sources:\n  a: rtsp://u:${NOT_SET}@h/x", "NOT_SET is not set"),
+        ("sources:\n  a: ftp://u:hunter2@h/x", "ftp:// addresses are not supported"),
+        ("webhook: u:hunter2@h", "not a valid webhook"),
+    ],
+)
+def test_mistakes_are_named_without_the_password(cli, ssd, tmp_path, text, message):
+    (tmp_path / "pipeline.yaml").write_text(text)
+    done = cli("run", "--model", ssd)
+    assert (done.returncode > 0, message in done.stderr, "hunter2" in done.stderr) == (True, True, False)
+
+
+def test_recordings_roll_keep_under_the_cap_and_survive_a_kill(feed, ssd, spawn, tmp_path):
+    (old := tmp_path / "v-20200101T000000Z.mp4").write_bytes(bytes(60_000))
+    (other := tmp_path / "v-holiday.mp4").write_bytes(bytes(60_000))
+    process = spawn(
+        "run", feed, "--loop", "--model", ssd, "-o", "r.jsonl", "-o", "v.mp4", "--roll", 2, "--max-disk", "120kB"
+    )
+
+    def files(pattern="[rv]-2*"):
+        return sorted(tmp_path.glob(pattern))
+
+    def used():
+        try:
+            return sum(path.stat().st_size for path in files())
+        except FileNotFoundError:
+            return 0
+
+    until(lambda: used() > 120_000 or (not old.exists() and len(files("v-2*")) > 2))
+    until(lambda: files("v-2*")[-1].stat().st_size > 2500)
+    process.kill()
+    process.wait()
+    assert used() <= 120_000
+    assert other.exists()
+    frames = [line["frame"] for path in files("r-2*") for line in records(path)]
+    assert len(frames) > 50
+    assert frames == sorted(set(frames))
+    videos = [path for path in files("v-2*") if path.stat().st_size > 2500]
+    numbers = [number_in(frame.to_ndarray(format="rgb24")) for path in videos for _, frame in plainly_decoded(path)]
+    assert numbers == [(numbers[0] + i) % 50 for i in range(len(numbers))]
+
+
+def test_a_live_run_never_overwrites_an_earlier_one(cli, feed, ssd, tmp_path):
+    (tmp_path / "r.jsonl").write_text("earlier\n")
+    done = cli("run", feed, "--realtime", "--end", 0.2, "--model", ssd, "-o", "r.jsonl", "--max-age", 20)
+    (new,) = tmp_path.glob("r-*Z.jsonl")
+    assert (done.returncode, (tmp_path / "r.jsonl").read_text(), len(records(new))) == (0, "earlier\n", 5)

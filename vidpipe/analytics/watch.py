@@ -1,0 +1,123 @@
+"""Follows each confirmed track over a source's lines and zones, and reports what it does."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from vidpipe.analytics.lines import Crossing, Line
+from vidpipe.analytics.regions import Region
+from vidpipe.config import Settings
+from vidpipe.records import Event, FrameResult
+from vidpipe.shapes import Point
+
+_TOUCHING = 0.01  # a box this close to the picture's edge, as a share of its side, is at that edge
+_STRIP = 0.1  # the farthest that an unseen path to the edge is assumed to run
+
+
+@dataclass(slots=True)
+class _Followed:
+    id: int
+    row: list[float]
+    result: FrameResult
+    time: float
+    clock: float
+    before: list[float] | None = None  # its row in the frame before
+    crossings: list[Crossing] = field(default_factory=list)
+    inside: dict[str, float] = field(default_factory=dict)  # its zones, and when it entered each
+    turning: set[str] = field(default_factory=set)  # zones whose edge it was across in the last frame only
+    last_zone: str | None = None
+
+
+def _foot(row: list[float]) -> Point:
+    return (row[0] + row[2]) / 2, row[3]
+
+
+def _outside(row: list[float], inner: list[float], size: tuple[int, int]) -> Point | None:
+    """Where the path from `inner` through `row` leaves the picture, if the box is within two such steps of an edge."""
+    foot, found = _foot(row), []
+    for axis, side in enumerate(size):
+        step = foot[axis] - _foot(inner)[axis]
+        for edge, gap, outwards in ((0, row[axis], -step), (side, side - row[axis + 2], step)):
+            if gap <= max(_TOUCHING * side, 2 * outwards) and abs(edge - foot[axis]) <= _STRIP * side:
+                beyond = edge + (0.01 if edge else -0.01)
+                found.append((abs(edge - foot[axis]), (foot[0], beyond) if axis else (beyond, foot[1])))
+    return min(found)[1] if found else None
+
+
+class Watch:
+    def __init__(self, settings: Settings, labels: Mapping[int, str], size: tuple[int, int]) -> None:
+        self._labels, self._size, self._margin = labels, size, settings.margin * min(size)
+        self._lines = [Line(shape, *size, self._margin) for shape in settings.lines]
+        self._zones = [(shape.name, Region(shape.points, *size)) for shape in settings.zones]
+        self._followed: dict[int, _Followed] = {}
+        self.occupancy: Counter[str] = Counter()
+
+    def see(self, rows: list[list[float]], result: FrameResult, time: float, clock: float) -> list[Event]:
+        events: list[Event] = []
+        for row in rows:
+            if not row[6]:
+                continue
+            foot = _foot(row)
+            if (one := self._followed.get(int(row[6]))) is None:
+                one = self._followed[int(row[6])] = _Followed(int(row[6]), row, result, time, clock)
+            else:
+                if one.before is None:
+                    outside = _outside(one.row, row, self._size)
+                    one.crossings = [Crossing(line, _foot(one.row), outside) for line in self._lines]
+                one.before, one.row, one.result, one.time, one.clock = one.row, row, result, time, clock
+                for line, crossing in zip(self._lines, one.crossings, strict=True):
+                    if way := crossing.step(foot):
+                        events.append(self._crossed(one, line, way))
+            for name, region in self._zones:
+                if region.holds(*foot) != (name in one.inside):
+                    events += self._at_edge(one, name, region)
+                elif one.turning:
+                    one.turning.discard(name)
+        return events
+
+    def end(self, ids: Iterable[int], *, gone: bool) -> list[Event]:
+        """`gone` is false where the watching ends and not the track, so that nothing is known to leave its zones."""
+        events = []
+        for one in filter(None, (self._followed.pop(each, None) for each in ids)):
+            if one.before and (outside := _outside(one.row, one.before, self._size)):
+                ways = zip(self._lines, (crossing.end(outside) for crossing in one.crossings), strict=True)
+                events += [self._crossed(one, line, way) for line, way in ways if way]
+            leaving = [self._leave(one, name) for name in list(one.inside)]
+            events += leaving if gone else []
+        return events
+
+    def _at_edge(self, one: _Followed, name: str, region: Region) -> list[Event]:
+        """The track is on the other side of the zone's edge than it had settled on."""
+        leaving = name in one.inside
+        margin = self._margin if leaving else min(self._margin, region.depth / 2)
+        if one.before and region.distance(*_foot(one.row)) <= margin:
+            one.turning.discard(name)
+            return []
+        one.turning ^= {name}
+        if one.before and name in one.turning:
+            return []
+        one.turning.discard(name)
+        if leaving:
+            return [self._leave(one, name)]
+        one.inside[name] = one.time
+        self.occupancy[name] += 1
+        events = [self._event(one, "enter", name, {"occupancy": self.occupancy[name]})]
+        if one.before and one.last_zone not in (None, name):
+            events.append(self._event(one, "move", name, {"from": one.last_zone}))
+        one.last_zone = name
+        return events
+
+    def _leave(self, one: _Followed, name: str) -> Event:
+        self.occupancy[name] -= 1
+        dwell = round(one.time - one.inside.pop(name), 3)
+        return self._event(one, "leave", name, {"dwell": dwell, "occupancy": self.occupancy[name]})
+
+    def _crossed(self, one: _Followed, line: Line, way: int) -> Event:
+        return self._event(one, "cross", line.name, {"direction": "in" if way > 0 else "out"})
+
+    def _event(self, one: _Followed, kind: str, name: str, details: dict[str, Any]) -> Event:
+        box = [round(side * one.result.width / self._size[0], 2) for side in one.row[:4]]
+        if (one.result.width, one.result.height) != self._size:
+            box[1::2] = [round(side * one.result.height / self._size[1], 2) for side in one.row[1:4:2]]
+        return Event(kind, name, one.id, self._labels[int(one.row[5])], box, one.result, details, one.clock)

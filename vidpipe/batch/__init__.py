@@ -1,0 +1,1 @@
+"""`vidpipe batch`: an archive, worked through by processes that may be killed at any moment."""

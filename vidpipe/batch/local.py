@@ -1,0 +1,60 @@
+"""Runs a batch on this machine, with one worker process for each device."""
+
+import queue
+import threading
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from vidpipe.batch.supervisor import Message, Supervisor
+from vidpipe.batch.tasks import Orders, Progress, Task
+from vidpipe.devices.cuda import driver
+from vidpipe.devices.selection import select_device
+
+
+def devices_for(wanted: str) -> list[str]:
+    if wanted != "all":
+        return [select_device(wanted).name]
+    return [select_device(f"cuda:{i}").name for i in range(len(driver.survey().gpus))] or devices_for("auto")
+
+
+class LocalEngine:
+    def __init__(self, orders: Orders, devices: Sequence[str]) -> None:
+        each = (orders._replace(settings=replace(orders.settings, device=device)) for device in devices)
+        self._supervisors = [Supervisor(one) for one in each]
+        self.workers = len(devices)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(*map(sum, zip(*(one.progress for one in self._supervisors), strict=True)))
+
+    def run(self, groups: Sequence[Sequence[Task]]) -> Generator[Message | None, None, None]:
+        """Yields None ten times a second while nothing else happens."""
+        work, messages = iter(list(groups)), queue.SimpleQueue[Any]()  # a list's iterator can be shared between threads
+
+        def serve(supervisor: Supervisor) -> None:
+            try:
+                for group in work:
+                    for message in supervisor.process(group):
+                        messages.put(message)
+                messages.put(StopIteration())
+            except BaseException as error:
+                messages.put(error)
+
+        for one in self._supervisors:
+            threading.Thread(target=serve, args=(one,), name="vidpipe-batch", daemon=True).start()
+        for _ in self._supervisors:
+            while True:
+                try:
+                    message = messages.get(timeout=0.1)
+                except queue.Empty:
+                    message = None
+                if isinstance(message, StopIteration):
+                    break
+                if isinstance(message, BaseException):
+                    raise message
+                yield message
+
+    def close(self) -> None:
+        for one in self._supervisors:
+            one.close()

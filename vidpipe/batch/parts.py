@@ -1,0 +1,107 @@
+"""The boxes of a video that is not finished, as the model gave them.
+
+They are the whole checkpoint. Tracks, events and counts are worked out from them once the last frame is in,
+so they cannot depend on where the work was cut. Each chunk has a checksum, and a torn one ends the file.
+"""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidpipe.outputs.paths import writing
+from vidpipe.records import Detections, FrameResult, Origin, all_rows
+
+VERSION = 1
+_HEAD = struct.Struct("<cII")  # kind, bytes, checksum
+_UNITS = np.array([100, 100, 100, 100, 10000, 1])  # boxes are rounded to these, so whole numbers lose nothing
+_FRAME = np.dtype(
+    [("frame", "<i8"), ("time", "<f8"), *((name, "<i4") for name in ("width", "height", "lost", "strong", "all"))]
+)
+_ABOUT, _FAULT, _RESULTS = b"a", b"f", b"r"
+
+
+class Part:
+    """`about` identifies the input. What was stored for any other is thrown away."""
+
+    def __init__(self, path: Path, about: Any) -> None:
+        self.next_frame = self.detected = self.lost = 0
+        self.last_time = 0.0
+        self.faults: list[str] = []
+        self._path, own, good = path, json.dumps([VERSION, about]).encode(), 0
+        with suppress(FileNotFoundError):
+            for kind, data, end in self._chunks():
+                if not good and (kind, data) != (_ABOUT, own):
+                    break
+                good = end
+                if kind == _RESULTS:
+                    self._count(_unpack(data)[0])
+                elif kind == _FAULT:
+                    self.faults.append(data.decode())
+        with writing(path):
+            self._file = path.open("ab", buffering=0)
+            self._file.truncate(good)
+        if not good:
+            self._append(_ABOUT, own)
+
+    def write(self, results: list[FrameResult], faults: list[str]) -> None:
+        for fault in faults[:]:
+            if fault not in self.faults:
+                self.faults.append(fault)
+                self._append(_FAULT, fault.encode())
+        facts = [
+            (one.frame, one.time, one.width, one.height, one.lost, len(one), len(one) + len(one.weak))
+            for one in results
+        ]
+        frames, rows = np.array(facts, _FRAME), np.concatenate([all_rows(one) for one in results])
+        self._append(
+            _RESULTS, struct.pack("<I", len(frames)) + frames.tobytes() + np.rint(rows * _UNITS).astype("<i4").tobytes()
+        )
+        self._count(frames)
+
+    def read(self, origin: Origin, labels: Mapping[int, str]) -> Iterator[list[FrameResult]]:
+        results: list[FrameResult] = []
+        for frames, rows in (_unpack(data) for kind, data, _ in self._chunks() if kind == _RESULTS):
+            for frame, time, width, height, lost, strong, count in frames.tolist():
+                found, weak, rows = (
+                    Detections(rows[:strong], labels),
+                    Detections(rows[strong:count], labels),
+                    rows[count:],
+                )
+                results.append(FrameResult(origin, frame, time, (width, height), found, weak, lost))
+                if len(results) == 256:
+                    yield results
+                    results = []
+        if results:
+            yield results
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _count(self, frames: Any) -> None:
+        self.next_frame, self.last_time = int(frames["frame"][-1]) + 1, float(frames["time"][-1])
+        self.detected, self.lost = self.detected + len(frames), self.lost + int(frames["lost"].sum())
+
+    def _append(self, kind: bytes, data: bytes) -> None:
+        left = memoryview(_HEAD.pack(kind, len(data), zlib.crc32(kind + data)) + data)
+        with writing(self._path):
+            while left:
+                left = left[self._file.write(left) :]
+
+    def _chunks(self) -> Iterator[tuple[bytes, bytes, int]]:
+        with self._path.open("rb") as file:
+            while len(head := file.read(_HEAD.size)) == _HEAD.size:
+                kind, size, checksum = _HEAD.unpack(head)
+                if len(data := file.read(min(size, 1 << 28))) < size or zlib.crc32(kind + data) != checksum:
+                    return
+                yield kind, data, file.tell()
+
+
+def _unpack(data: bytes) -> tuple[Any, Any]:
+    frames = np.frombuffer(data, _FRAME, struct.unpack_from("<I", data)[0], 4)
+    return frames, np.frombuffer(data, "<i4", offset=4 + frames.nbytes).reshape(-1, 6) / _UNITS

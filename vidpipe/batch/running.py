@@ -1,0 +1,228 @@
+"""One `vidpipe batch`: decides what is left to do, has an engine do it, and keeps the journal."""
+
+import json
+import os
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from vidpipe import __version__
+from vidpipe.addresses import is_url
+from vidpipe.analytics.analyst import Analyst
+from vidpipe.assembly import widest
+from vidpipe.batch.index import MANIFEST, VERSION, Index, Outcome
+from vidpipe.batch.inputs import Survey, key_of
+from vidpipe.batch.supervisor import Message
+from vidpipe.batch.tasks import Orders, Progress, Task
+from vidpipe.config import BOXES, Settings
+from vidpipe.detection.resolving import resolve
+from vidpipe.errors import OutputError, SettingsError
+from vidpipe.pipeline.accounts import name_bottleneck
+
+_ANALYSIS = (
+    "track",
+    "track_score",
+    "track_keep",
+    "ignore",
+    "lines",
+    "zones",
+    "margin",
+    "interval",
+    "start_time",
+    "timezone",
+)
+_MOST_FILES, _MOST_BYTES = 32, 2 << 30  # in a group; its files are open at once, and copies of remote ones on disk
+_MANIFEST_EVERY = 60.0
+_NOTHING: Message = ("", None)
+
+
+class Engine(Protocol):
+    workers: int
+
+    @property
+    def progress(self) -> Progress: ...
+
+    def run(self, groups: Sequence[Sequence[Task]]) -> Generator[Message | None, None, None]: ...
+
+    def close(self) -> None: ...
+
+
+def in_groups(tasks: Sequence[Task], workers: int) -> list[list[Task]]:
+    """Several for each worker, so that none is left with much to do when the others have finished."""
+    most = _MOST_FILES if workers == 1 else max(1, min(_MOST_FILES, len(tasks) // (4 * workers)))
+    groups: list[list[Task]] = []
+    for task in tasks:
+        if not groups or len(groups[-1]) >= most or sum(one.found.size for one in groups[-1]) >= _MOST_BYTES:
+            groups.append([])
+        groups[-1].append(task)
+    return groups
+
+
+class Batch:
+    """Making one finds the files and the model, and writes nothing."""
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        folder: Path,
+        settings: Settings,
+        warn: Callable[[str], None],
+        *,
+        annotate: bool = False,
+        patience: float = 120.0,
+        shard: tuple[int, int] = (0, 1),
+        retry_failed: bool = False,
+    ) -> None:
+        if settings.format not in (None, "parquet", "jsonl"):
+            raise SettingsError("A batch writes parquet or jsonl. Convert its results with 'vidpipe replay'.")
+        self.index, self.survey = Index(folder), Survey(inputs, folder)
+        self.interrupted, self.elapsed = False, 0.0
+        self.tasks: list[Task] = []
+        self.finished: list[Outcome] = []
+        self.changed = 0
+        self._shard, self._retry_failed, self._warn = shard, retry_failed, warn
+        self._stages: Counter[str] = Counter()
+
+        resolved = resolve(settings, warn)
+        # Workers may be in another folder, or on another machine.
+        paths = {key: getattr(settings, key) or "" for key in ("model", "labels")}
+        pinned: dict[str, Any] = {"model": settings.model or resolved.card.name, "format": settings.format or "parquet"}
+        pinned |= {key: os.path.abspath(path) for key, path in paths.items() if os.path.exists(path)}
+        self._settings = settings = replace(settings, **pinned, thumbnails=None, webhook=None, mqtt=None)
+        self._own = {entry.name: replace(settings, **entry.own, sources=()) for entry in settings.sources}
+        self._plain = replace(settings, sources=())
+        for own in (self._plain, *self._own.values()):
+            Analyst("", own, resolved.labels, None)  # a wrong class is found now
+        self.orders = Orders(
+            self.index.folder, widest(self._plain, [self._plain, *self._own.values()]), annotate, patience
+        )
+        self.model = resolved.card.name
+        kept = {key: getattr(settings, key) for key in (*BOXES, *_ANALYSIS, "format", "blur") if key not in paths}
+        kept |= {"annotate": annotate, "sources": {one.name: one.own for one in settings.sources if one.own}}
+        card = repr((resolved.card.input_keys, resolved.card.nms_iou, resolved.card.max_boxes))
+        recipe = {
+            "model": self.model,
+            "sha256": resolved.sha256,
+            "card": card,
+            "labels": resolved.labels,
+            "settings": kept,
+        }
+        self._job: dict[str, Any] = json.loads(json.dumps({"version": VERSION, "vidpipe": __version__, **recipe}))
+
+    def plan(self) -> None:
+        """Finds what is left of this shard."""
+        base = self._check_job()
+        self.known = self.index.outcomes()
+        self.files = {key_of(one.location, base): one for one in self.survey.files.values()}
+        shard, shards = self._shard
+        self.own_keys = sorted(key for key in self.files if zlib.crc32(os.fsencode(key)) % shards == shard)
+        for key in self.own_keys:
+            found, known = self.files[key], self.known.get(key)
+            if known and (known["size"], known["stamp"]) != found[1:]:
+                self.changed += 1
+            elif known and known["state"] != "pending":
+                retried = self._retry_failed and known["state"] in ("failed", "damaged")
+                if not retried and (known["state"] == "failed" or (self.index.folder / known["result"]).exists()):
+                    continue
+            entry = self._settings.entry_for(found.location) or self._settings.entry_for(key)
+            self.tasks.append(
+                Task(key, found, self._own[entry.name] if entry else self._plain, known["attempt"] + 1 if known else 1)
+            )
+
+    def run(
+        self, open_engine: Callable[[Orders], Engine], tell: Callable[[str], None], tick: Callable[[Progress], None]
+    ) -> None:
+        with self.index.claim(*self._shard):
+            with self.index.guard():
+                self.plan()
+                self.index.write(self.index.work / "job.json", self._job)
+            if self.changed:
+                self._warn(f"{self.changed:,} of the files changed since their results were made. They are done again.")
+            stale = [task for task in self.tasks if task.key in self.known]
+            self._record([task.outcome("pending") for task in stale])
+            for task in stale:
+                self.index.forget(task.key, self._job["settings"]["format"])
+            try:
+                self._write_manifest()
+                if self.tasks:
+                    with closing(open_engine(self.orders)) as engine:
+                        self._work(engine, tell, tick)
+            except BaseException:
+                with suppress(OutputError):
+                    self._write_manifest()
+                raise
+            if self.tasks:
+                self._write_manifest()
+
+    def _work(self, engine: Engine, tell: Callable[[str], None], tick: Callable[[Progress], None]) -> None:
+        said, began = set(), time.monotonic()
+        written = began
+        with closing(engine.run(in_groups(self.tasks, engine.workers))) as messages:
+            for message in messages:
+                kind, content = message or _NOTHING
+                if kind == "outcome":
+                    self.finished.append(dict(content))
+                    content.pop("this_run", None)
+                    self._record([content])
+                elif kind == "stages":
+                    self._stages.update(content)
+                elif kind and content not in said:
+                    said.add(content)
+                    (tell if kind == "place" else self._warn)(content)
+                if self.interrupted:
+                    break
+                self.elapsed = time.monotonic() - began
+                if time.monotonic() - written > max(_MANIFEST_EVERY, len(self.files) / 500):
+                    self._write_manifest()
+                    written = time.monotonic()
+                tick(engine.progress)
+
+    @property
+    def bottleneck(self) -> str | None:
+        total = self._stages[""]
+        return name_bottleneck({name: busy / total for name, busy in self._stages.items() if name}) if total else None
+
+    def _record(self, outcomes: Sequence[Outcome]) -> None:
+        self.index.record(outcomes)
+        self.known |= {one["source"]: one for one in outcomes}
+
+    def _check_job(self) -> str:
+        """Returns the folder that the results mirror."""
+        base, old = self.survey.base, self.index.job()
+        if old is not None:
+            differences = list(self._differences(old))
+            if differences:
+                raise SettingsError(
+                    f"{self.index.folder} was made with {differences[0]}, and results are never mixed. "
+                    "Use the same again, or choose another --out."
+                )
+            if is_url(old["base"]) or os.path.isdir(old["base"] or "/"):  # or else the archive has moved
+                base = old["base"]
+        self._job["base"] = base
+        return base
+
+    def _differences(self, old: dict[str, Any]) -> Iterator[str]:
+        new = self._job
+        if (old["sha256"], old["card"]) != (new["sha256"], new["card"]):
+            yield f"another model ({old['model']}, sha256 {old['sha256'][:12]}) or card"
+        if old["labels"] != new["labels"]:
+            yield "other labels"
+        for key, value in old["settings"].items():
+            if new["settings"].get(key, value) != value:
+                yield f"{key} {json.dumps(value)[:80]}, not {json.dumps(new['settings'][key])[:80]}"
+
+    def _write_manifest(self) -> None:
+        with self.index.guard():
+            known = self.known if self._shard[1] == 1 else self.index.outcomes()
+            pending = {
+                key: {"source": key, "state": "pending", **found._asdict()}
+                for key, found in self.files.items()
+                if key not in known
+            }
+            files = [entry for _, entry in sorted((pending | known).items())]
+            self.index.write(self.index.folder / MANIFEST, self._job | {"files": files})

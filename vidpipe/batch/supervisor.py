@@ -1,0 +1,110 @@
+"""Keeps one worker process alive, and finds the file to blame when it crashes or hangs."""
+
+import contextlib
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from vidpipe.batch.tasks import Orders, Progress, Task
+from vidpipe.errors import VidpipeError
+
+Message = tuple[str, Any]  # "place", "warning", "stages" or "outcome"
+COMMAND = (sys.executable, "-P", "-m", "vidpipe.batch.worker")
+
+
+class _Lost(Exception):
+    """The worker is gone. The message says how."""
+
+
+class Supervisor:
+    def __init__(self, orders: Orders) -> None:
+        self.progress = Progress()
+        self._orders, self._closed = orders, False
+        self._child: Any = None
+
+    def process(self, tasks: Sequence[Task]) -> Iterator[Message]:
+        """Gives an outcome for every task. Those that were in hand at a crash are tried again, one at a time."""
+        left = {task.key: task for task in tasks}
+        if self._child is None:
+            yield from self._start()
+        try:
+            self._send(tasks)
+            for kind, content in self._until_idle(self._orders.patience):
+                if kind == "outcome":
+                    del left[content["source"]]
+                yield kind, content
+        except _Lost as how:
+            self._kill()
+            for task in () if self._closed else left.values():
+                if len(tasks) > 1:
+                    yield from self.process([task])
+                else:
+                    yield "outcome", task.outcome("failed", faults=[f"{task.key}: {how}. Check that it plays."])
+        finally:
+            self.progress = Progress()
+
+    def close(self) -> None:
+        """Safe from any thread, and at any moment: what the worker has stored stays good."""
+        self._closed = True
+        if child := self._child:
+            child.kill()
+            child.wait()
+
+    def _start(self) -> Iterator[Message]:
+        self._child = child = subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        threading.Thread(target=_relay, args=(child, self._inbox), name="vidpipe-batch-relay", daemon=True).start()
+        if self._closed:
+            child.kill()
+        self._send(self._orders)
+        try:
+            yield from self._until_idle(float("inf"))
+        except _Lost as how:
+            raise VidpipeError(f"Before it took any file, {how}. Run 'vidpipe doctor'.") from None
+
+    def _send(self, content: Any) -> None:
+        with contextlib.suppress(OSError):  # a worker that has died is found when it is listened to
+            pickle.dump(content, self._child.stdin)
+            self._child.stdin.flush()
+
+    def _until_idle(self, patience: float) -> Iterator[Message]:
+        moved = time.monotonic()
+        while time.monotonic() - moved < patience:
+            try:
+                kind, content = self._inbox.get(timeout=0.5)
+            except queue.Empty:
+                continue
+            if kind == "idle":
+                return
+            if kind == "fatal":
+                raise content
+            if kind == "crash":
+                raise _Lost(content)
+            if kind != "progress" or content.steps != self.progress.steps:
+                moved = time.monotonic()
+            if kind == "progress":
+                self.progress = content
+            else:
+                yield kind, content
+        raise _Lost(f"the decoder hung, with no progress for {patience:g} s")
+
+    def _kill(self) -> None:
+        child, self._child = self._child, None
+        child.kill()
+        child.wait()
+        with contextlib.suppress(OSError):
+            child.stdin.close()
+
+
+def _relay(child: Any, inbox: "queue.SimpleQueue[Message]") -> None:
+    with contextlib.suppress(EOFError, pickle.UnpicklingError), child.stdout:
+        while True:
+            inbox.put(pickle.load(child.stdout))
+    status = child.wait()
+    inbox.put(("crash", f"the worker crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"))

@@ -1,0 +1,250 @@
+"""A process that holds the model on one device, and takes groups of files. It may be killed at any moment."""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+from vidpipe.addresses import is_url
+from vidpipe.analytics.analyst import Analyst
+from vidpipe.analytics.clocks import start_of
+from vidpipe.batch.index import Index, Outcome, publish
+from vidpipe.batch.inputs import filesystem
+from vidpipe.batch.parts import Part
+from vidpipe.batch.tasks import Orders, Progress, Task
+from vidpipe.delivery import Delivery, Feed, facts_of
+from vidpipe.detection.loading import load_model
+from vidpipe.devices.host import cores
+from vidpipe.devices.selection import select_device
+from vidpipe.errors import DeviceError, ModelError, OutputError, SettingsError, SourceError, VidpipeError, brief
+from vidpipe.outputs.paths import Target, writing
+from vidpipe.pipeline.accounts import Ledger
+from vidpipe.pipeline.runner import Pipeline
+from vidpipe.sources.files import FileSource
+from vidpipe.sources.probe import VideoInfo, probe
+
+
+class _Open(NamedTuple):
+    task: Task
+    source: FileSource
+    part: Part
+    lost_before: int
+
+
+class Worker:
+    def __init__(self, orders: Orders, tell: Callable[[str, Any], None]) -> None:
+        self._orders, self._tell, self._index = orders, tell, Index(orders.folder)
+        if not self._index.work.is_dir():
+            raise OutputError(f"A worker cannot see {orders.folder}. Put it on a disk that every node mounts there.")
+        self._device = select_device(orders.settings.device)
+        self._model = load_model(orders.settings, self._device.gpu, self._warn)
+        self._steps = 0
+        self._running: tuple[Pipeline, list[_Open]] | None = None
+        self._places: set[str] = set()
+        self._place("device", f"{self._device.name} ({self._device.detail})")
+        self._place("resize", self._model.engine.resize_place)
+        self._place("detect", self._model.engine.detect_place)
+
+    def progress(self) -> Progress:
+        if (running := self._running) is None:
+            return Progress(self._steps)
+        pipeline, files = running
+        shares = (
+            ledger.received / (one.source.info.frames or 1e9)
+            for ledger, one in zip(pipeline.ledgers, files, strict=True)
+        )
+        size = sum(min(share, 1) * one.task.found.size for share, one in zip(shares, files, strict=True))
+        seconds = sum(one.part.last_time for one in files)
+        return Progress(self._steps + pipeline.total.received, pipeline.inferred, seconds, size)
+
+    def process(self, tasks: Sequence[Task]) -> None:
+        """All of the files decode into shared batches."""
+        with ExitStack() as stack:
+            with ThreadPoolExecutor(min(8, cores())) as pool:
+                probed = list(pool.map(self._probe, tasks))
+            stack.callback(self._remove_copies, tasks)
+            files = [
+                one for task, info in zip(tasks, probed, strict=True) if info and (one := self._open(task, info, stack))
+            ]
+            if not files:
+                return
+            self._model.expect([one.source.info.layout for one in files])
+            sinks = [lambda i, results: files[i].part.write(results, files[i].source.faults)]
+            pipeline = Pipeline([one.source for one in files], self._model, sinks)
+            self._running = pipeline, files
+            pipeline.start()
+            pipeline.join()
+            self._steps, self._running = self._steps + pipeline.total.received, None
+            self._tell(
+                "stages",
+                {name: stage.load(pipeline.elapsed) * pipeline.elapsed for name, stage in pipeline.stages.items()}
+                | {"": pipeline.elapsed},
+            )
+            for one, ledger in zip(files, pipeline.ledgers, strict=True):
+                self._tell("outcome", self._finish(one, ledger) | {"this_run": ledger.detected})
+                one.part.close()
+                self._index.scratch(one.task.key, "part").unlink()
+
+    def _warn(self, message: str) -> None:
+        self._tell("warning", message)
+
+    def _place(self, stage: str, place: str) -> None:
+        if (line := f"{stage:<7} {place}") not in self._places:
+            self._places.add(line)
+            self._tell("place", line)
+
+    def _probe(self, task: Task) -> VideoInfo | None:
+        try:
+            info = probe(self._download(task) if is_url(task.found.location) else task.found.location, task.key)
+        except SourceError as error:
+            self._tell("outcome", task.outcome("failed", faults=[str(error)]))
+            return None
+        finally:
+            self._steps += 1
+        if task.only_probe:
+            self._tell(
+                "outcome", task.outcome("probed", seconds=info.declared_end or float((info.frames or 0) / info.rate))
+            )
+        return None if task.only_probe else info
+
+    def _download(self, task: Task) -> str:
+        copy, (store, path) = (
+            self._index.scratch(task.key, "copy" + os.path.splitext(task.key)[1][:8]),
+            filesystem(task.found.location),
+        )
+        try:
+            with writing(copy):
+                file = copy.open("wb", buffering=0)
+            with file, store.open(path, "rb") as remote:
+                while data := memoryview(remote.read(8 << 20)):
+                    self._steps += 1
+                    with writing(copy):
+                        while data:
+                            data = data[file.write(data) :]
+        except OutputError:
+            copy.unlink(missing_ok=True)
+            raise
+        except Exception as error:  # each store has its own
+            raise SourceError(f"Cannot fetch {task.found.location}: {brief(error)}. Pass --retry-failed.") from error
+        return str(copy)
+
+    def _remove_copies(self, tasks: Sequence[Task]) -> None:
+        for task in (task for task in tasks if is_url(task.found.location)):
+            for copy in self._index.work.glob(self._index.scratch(task.key, "copy*").name):
+                copy.unlink()
+
+    def _open(self, task: Task, info: VideoInfo, stack: ExitStack) -> _Open | None:
+        part = stack.enter_context(closing(Part(self._index.scratch(task.key, "part"), task.found[1:])))
+        try:
+            self._model.expect([info.layout])
+            source = FileSource(task.key, info, task.settings, self._device.gpu, first=part.next_frame)
+        except (DeviceError, SettingsError) as error:  # NVDEC was demanded, or the region is outside this picture
+            self._tell("outcome", task.outcome("failed", faults=[str(error)]))
+            return None
+        self._steps += 1
+        self._place("decode", source.place)
+        return _Open(task, stack.enter_context(closing(source)), part, part.lost)
+
+    def _finish(self, one: _Open, ledger: Ledger) -> Outcome:
+        task, source, part, lost_before = one
+        own, index, identity = task.settings, self._index, self._model.identity
+        kinds = [
+            own.format or "parquet",
+            *["events", "counts"] * bool(own.lines or own.zones),
+            *["mp4"] * self._orders.annotate,
+        ]
+        drafts = {kind: index.scratch(task.key, f"{kind}-draft") for kind in kinds}
+        sifted = (own.score, own.classes) == (self._orders.settings.score, self._orders.settings.classes)
+        start = start_of(task.found.location, source.info.created, own)
+        feed = Feed(Analyst(task.key, own, identity.labels, start, sifted=sifted), source)
+        try:
+            targets = [Target(str(path), kind, (0,)) for kind, path in drafts.items()]
+            with closing(Delivery([feed], targets, own, identity.facts, lambda _: None, meta=False)) as delivery:
+                for results in part.read(source.origin, identity.labels):
+                    delivery.deliver(0, results)
+                    self._steps += 1
+                delivery.end()
+                drawn = 0
+                while not delivery.wait(0.2):
+                    self._steps += drawn != (drawn := delivery.videos[0].frames_written)
+            for kind, path in drafts.items():
+                if path.exists():
+                    publish(path, index.folder / index.name_of(task.key, kind))
+        finally:
+            for path in drafts.values():
+                path.unlink(missing_ok=True)
+        # Frames that an earlier attempt detected or lost were skipped in this one.
+        damaged = ledger.damaged + lost_before
+        whole = replace(
+            ledger, detected=part.detected, damaged=damaged, skipped=ledger.received - part.detected - damaged
+        )
+        faults = sorted({*part.faults, *source.faults})
+        return task.outcome(
+            "damaged" if faults else "done",
+            result=index.name_of(task.key, kinds[0]),
+            **asdict(whole),
+            faults=faults,
+            seconds=round(source.seconds, 3),
+            device=self._device.name,
+            **facts_of(source),
+            **feed.analyst.report(),
+        )
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch decides what Ctrl-C does
+    out, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    os.dup2(2, 1)  # whatever a library prints stays out of the messages
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def tell(kind: str, content: Any) -> None:
+        with lock:
+            try:
+                pickle.dump((kind, content), out)
+                out.flush()
+            except BrokenPipeError:
+                os._exit(0)
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)  # the batch has gone, and another may soon take these files
+
+    def beat(worker: Worker) -> None:
+        while True:
+            tell("progress", worker.progress())
+            time.sleep(0.25)
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        worker = Worker(inbox.get(), tell)
+        threading.Thread(target=beat, args=(worker,), daemon=True).start()
+        while True:
+            tell("idle", None)
+            try:
+                worker.process(inbox.get())
+            except Exception as error:
+                if isinstance(error, OutputError | DeviceError | ModelError):
+                    raise
+                tell(
+                    "crash",
+                    brief(error) if isinstance(error, VidpipeError) else f"{type(error).__name__}: {brief(error)}",
+                )
+                break
+    except VidpipeError as error:
+        tell("fatal", error)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

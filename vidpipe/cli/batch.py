@@ -1,0 +1,184 @@
+"""`vidpipe batch`"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vidpipe import values
+from vidpipe.cli import options
+from vidpipe.cli.options import Text, option
+from vidpipe.cli.stopping import exit_if_stopped, stop_on_signals
+from vidpipe.cli.terminal import say, warn
+from vidpipe.config import parse_entry
+from vidpipe.errors import SettingsError
+from vidpipe.textfiles import Entry
+
+if TYPE_CHECKING:
+    from vidpipe.batch.running import Batch, Engine
+    from vidpipe.batch.tasks import Orders, Progress
+
+_MOST_LISTED = 50
+
+
+def _shard(text: object) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([0-9]+)/([0-9]+)", str(text).strip())) or not int(found[1]) <= int(found[2]) > 0:
+        raise ValueError("Give I/N, with I from 0 to N - 1, or from 1 to N.")
+    return int(found[1]) % int(found[2]), int(found[2])
+
+
+def _span(seconds: float) -> str:
+    return (
+        f"{seconds / 3600:,.2f} hours"
+        if seconds >= 3600
+        else f"{seconds / 60:.1f} min"
+        if seconds >= 90
+        else f"{seconds:.1f} s"
+    )
+
+
+def _dry_run(work: "Batch", device: str) -> None:
+    from rich.filesize import decimal
+
+    from vidpipe.batch.estimate import estimate
+    from vidpipe.batch.local import devices_for
+
+    work.plan()
+    size = sum(task.found.size for task in work.tasks)
+    say(f"files   {len(work.tasks):,} to do ({decimal(size)}), of {len(work.own_keys):,}")
+    if work.tasks:
+        devices = devices_for(device)
+        found = estimate(work.tasks, work.orders._replace(settings=replace(work.orders.settings, device=devices[0])))
+        sampled = f", judged from {found.probed} files" if found.probed < len(work.tasks) else ""
+        unreadable = f"; {found.unreadable} of those probed cannot be read" if found.unreadable else ""
+        say(f"video   {found.video_seconds / 3600:,.2f} hours ({found.video_seconds:,.0f} s){sampled}{unreadable}")
+        trial = f"{found.fps:,.0f} fps on {devices[0]}, over the start of {found.tried} files"
+        say(f"time    about {_span(found.seconds / len(devices))} on {', '.join(devices)}; the trial gave {trial}")
+        say(f"disk    about {decimal(round(found.disk))}")
+
+
+def _run(work: "Batch", open_engine: "Callable[[Orders], Engine]") -> None:
+    from vidpipe.cli.summary import bar
+
+    sums, counted = Counter[str](), 0
+    with bar(counted=False) as shown:
+        task = shown.add_task("batch", total=None, fps="")
+
+        def tick(now: "Progress") -> None:
+            nonlocal counted
+            sums["all"] = sums["all"] or sum(one.found.size for one in work.tasks)
+            for one in work.finished[counted:]:
+                sums.update(
+                    {key: one.get(key, 0) for key in ("size", "seconds", "this_run")}, failed=one["state"] == "failed"
+                )
+            counted = len(work.finished)
+            hours, fps = (
+                (sums["seconds"] + now.seconds) / 3600,
+                (sums["this_run"] + now.frames) / max(work.elapsed, 1e-3),
+            )
+            text = f"{counted:,}/{len(work.tasks):,} files, {hours:,.2f} h, {fps:,.0f} fps, {sums['failed']:,} failed"
+            shown.update(task, total=sums["all"], completed=sums["size"] + now.size, fps=text)
+
+        work.run(open_engine, say, tick)
+
+    own = [work.known.get(key, {"state": "pending"}) for key in work.own_keys]
+    bad = [one for one in own if one["state"] in ("failed", "damaged")]
+    for one in bad[:_MOST_LISTED]:
+        faults = "; ".join(one["faults"])
+        warn(faults if one["state"] == "failed" else f"{one['source']} is damaged: {faults}.")
+    states = Counter(one["state"] for one in own)
+    tally = ", ".join(
+        f"{states[state]:,} {state}" for state in ("done", "damaged", "failed", "pending") if states[state]
+    )
+    length = _span(sum(one.get("seconds", 0) for one in own))
+    say(f"{len(own):,} files, {length} of video: {tally or 'none in this shard'}", "bold")
+    if frames := sum(one.get("this_run", 0) for one in work.finished):
+        say(f"Detected {frames:,} frames in {work.elapsed:.2f} s: {frames / work.elapsed:,.1f} fps; {work.bottleneck}")
+    say(
+        f"Each file's state is in {work.index.folder / '_manifest.json'}"
+        + "; --retry-failed tries the bad ones again" * bool(bad)
+    )
+    exit_if_stopped(work.interrupted, "The same command goes on from here.")
+    raise typer.Exit(3 if bad else 0)
+
+
+def batch(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Folders, videos, quoted patterns, .txt lists, or s3:// addresses."),
+    ],
+    out: Annotated[Path, option("DIR", "Where the results go. The same command again resumes.", "--out")],
+    model: options.Model = None,
+    device: Annotated[Text, option("auto|all|cpu|cuda:N", "all uses every GPU, one process each.", "--device")] = None,
+    config: options.Config = None,
+    format: Annotated[Text, option("parquet|jsonl", "Default: parquet.", "--format")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate time and disk, and write nothing.")] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed and damaged files again.")] = False,
+    shard: Annotated[str, option("I/N", "Do only the Ith of N shares of the files.")] = "0/1",
+    engine: Annotated[str, option("local|ray", "Default: local.")] = "local",
+    address: Annotated[Text, option("HOST:PORT", "The Ray cluster. Default: a new one on this machine.")] = None,
+    hang_timeout: Annotated[str, option("TIME", "A file with no progress for this long fails. Default: 2m.")] = "2m",
+    annotate: Annotated[bool, typer.Option("--annotate", help="Also write annotated videos.")] = False,
+    blur: options.Blur = None,
+    score: options.Score = None,
+    weak_score: options.WeakScore = None,
+    classes: options.Classes = None,
+    every: options.Every = None,
+    fps: options.Fps = None,
+    keyframes: options.Keyframes = None,
+    start: options.Start = None,
+    end: options.End = None,
+    roi: options.Roi = None,
+    tiles: options.Tiles = None,
+    track: options.Track = None,
+    track_score: options.TrackScore = None,
+    track_keep: options.TrackKeep = None,
+    margin: options.Margin = None,
+    interval: options.Interval = None,
+    timezone: options.Timezone = None,
+    labels: options.Labels = None,
+    input_size: options.InputSize = None,
+    nms_iou: options.NmsIou = None,
+    max_boxes: options.MaxBoxes = None,
+    decoder: options.Decoder = None,
+    decoders: options.Decoders = None,
+    runtime: options.Runtime = None,
+    precision: options.Precision = None,
+    batch_size: options.BatchSize = None,
+    video_crf: options.VideoCrf = None,
+    video_preset: options.VideoPreset = None,
+) -> None:
+    """Work through an archive, with one result file for each video. It can be killed and resumed at any moment."""
+    own = ("inputs", "out", "dry_run", "retry_failed", "shard", "engine", "address", "hang_timeout", "annotate")
+    flags, every_gpu = (
+        {name: value for name, value in locals().items() if name != "own"},
+        (device or "").lower() == "all",
+    )
+    settings = options.settings_from(flags | ({"device": "auto"} if every_gpu else {}), *own)
+    on_ray = parse_entry("engine", Entry(engine, "Option engine"), values.choice("local", "ray")) == "ray"
+    if address and not on_ray:
+        raise SettingsError("--address names a Ray cluster. Pass --engine ray too.")
+    share = parse_entry("shard", Entry(shard, "Option shard"), _shard)
+    patience = parse_entry("time", Entry(hang_timeout, "Option hang-timeout"), values.duration)
+    from vidpipe.batch.cluster import RayEngine
+    from vidpipe.batch.local import LocalEngine, devices_for
+    from vidpipe.batch.running import Batch
+
+    wanted = "all" if every_gpu else settings.device
+    devices = [] if on_ray else devices_for(wanted)
+    work = Batch(
+        inputs, out, settings, warn, annotate=annotate, patience=patience, shard=share, retry_failed=retry_failed
+    )
+    if file := options.config_file(config):
+        say(f"config  {file}")
+    say(f"model   {work.model}")
+    if work.survey.passed_over:
+        say(f"passed  over {work.survey.passed_over:,} files whose extensions are not those of video")
+    if dry_run:
+        return _dry_run(work, wanted)
+    stop_on_signals(work)
+    _run(work, lambda orders: RayEngine(orders, address) if on_ray else LocalEngine(orders, devices))

@@ -1,0 +1,1 @@
+"""Result files: a writer for each format, and the reader. docs/formats.md describes them."""

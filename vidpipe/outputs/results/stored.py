@@ -1,0 +1,181 @@
+"""Reads results back, from JSON Lines or Parquet, in flat memory."""
+
+import codecs
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidpipe.errors import SourceError, brief
+from vidpipe.labels import Labels
+from vidpipe.outputs.paths import meta_path, unstamped
+from vidpipe.outputs.results.jsonl import VERSION
+from vidpipe.records import Detections, FrameResult, Notice, Origin, Pixels
+
+_LONGEST_LINE = 16 << 20
+_MOST_CLASSES = 1 << 20
+
+
+@dataclass
+class Extent:
+    """What a file holds of one source."""
+
+    size: tuple[int, int]  # of its first frame
+    last_time: float | None = None
+    step: float = 0.0  # the longest time between two results
+
+
+def _seconds(value: Any) -> float | None:
+    return None if value is None else (datetime.fromisoformat(value) if isinstance(value, str) else value).timestamp()
+
+
+def _no_pixels(number: int) -> Pixels:
+    raise SourceError("Stored results hold no pixels. Give the video too, with 'vidpipe render'.")
+
+
+class Stored:
+    """Making one reads and checks the whole file, so that a fault in it is found before anything is written."""
+
+    def __init__(self, path: str, warn: Callable[[str], None], meta: dict[str, Any] | None = None) -> None:
+        self.path, self._warn = path, warn
+        self.meta = self._read_meta() if meta is None else meta
+        self.sources: dict[str, Extent] = {}
+        self.has_weak = self.tracked = self.cut_short = False
+        self.lowest_strong = 1.0
+        self.frames = 0
+        self.fetch: dict[str, Callable[[int], Pixels]] = {}  # for sources whose video is at hand
+        self.labels = Labels({int(key): str(name) for key, name in self.meta.get("labels", {}).items()})
+        self._ids = {name: key for key, name in self.labels.items()}
+        for place, record in self._records():
+            try:
+                self._check(record)
+            except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+                cause = f"it has no {error}" if isinstance(error, KeyError) else brief(error)
+                raise SourceError(f"{path}, {place}, is not a vidpipe result: {cause}. Correct or remove it.") from None
+        if self.cut_short:
+            warn(f"The last line of {path} is cut short, and is left out.")
+
+    def read(self, *, with_tracks: bool = False) -> Iterator[FrameResult | Notice]:
+        """Without `with_tracks`, boxes are as the model gave them. Each result's boxes are all strong."""
+        origins = {name: Origin(name, self.fetch.get(name, _no_pixels)) for name in self.sources}
+        none = Detections(np.empty((0, 8 if with_tracks else 6)), self.labels)
+        for _, one in self._records():
+            wall_time = _seconds(one.get("wall_time"))
+            if one.get("event"):
+                yield Notice(one["source"], one["event"], one["time"], wall_time or 0.0, one.get("reason") or "")
+                continue
+            boxes = [self._row(box, with_tracks) for box in one["detections"] + (one.get("weak") or [])]
+            boxes.sort(key=lambda row: -row[4])
+            found = Detections(np.array(boxes, np.float64), self.labels) if boxes else none
+            head = (origins[one["source"]], one["frame"], float(one["time"]), (one["width"], one["height"]))
+            yield FrameResult(*head, found, none, one.get("lost") or 0, wall_time)
+
+    def _row(self, box: dict[str, Any], with_tracks: bool) -> list[float]:
+        own = self._id(box.get("detected_as") or box)
+        rest = (self._id(box), box.get("track_id") or 0, own) if with_tracks else (own,)
+        return [*box["box"], box["score"], *rest]
+
+    def _id(self, box: dict[str, Any]) -> int:
+        return int(box["class_id"]) if "class_id" in box else self._ids[box["label"]]
+
+    def _check(self, one: dict[str, Any]) -> None:
+        if one.get("version", 1) > VERSION:
+            raise SourceError(
+                f"{self.path} has version {one['version']}, and this vidpipe reads {VERSION}. Upgrade it."
+            )
+        source, time = one["source"], one["time"]
+        if not (isinstance(source, str) and abs(time) < 1e10 and 0 <= (_seconds(one.get("wall_time")) or 0) < 3e10):
+            raise ValueError("source must be text, and its times must be finite")
+        if one.get("event"):
+            if one["event"] not in ("up", "down"):
+                raise ValueError("it is an event. Give the file of results")
+            self.sources.setdefault(source, Extent((0, 0)))
+            return
+        frame, size = one["frame"], (one["width"], one["height"])
+        if (
+            not all(type(each) is int and 0 <= each < 1 << 53 for each in (frame, *size, one.get("lost") or 0))
+            or 0 in size
+        ):
+            raise ValueError("frame, width, height and lost must be whole numbers")
+        extent = self.sources.setdefault(source, Extent(size))
+        extent.step = max(extent.step, 0.0 if extent.last_time is None else time - extent.last_time)
+        extent.size, extent.last_time, self.frames = extent.size if extent.size[0] else size, time, self.frames + 1
+        self.has_weak |= one.get("weak") is not None
+        for box in one["detections"] + (one.get("weak") or []):
+            x1, y1, x2, y2 = box["box"]
+            if not (-1e6 < x1 <= x2 < 1e6 and -1e6 < y1 <= y2 < 1e6 and math.isfinite(box["score"])):
+                raise ValueError(f"{box['box']} is not a box of x1, y1, x2, y2 with a finite score")
+            if self.labels.get(box.get("class_id")) != box["label"] or box["label"] is None:
+                self._learn(box)
+            if box.get("detected_as"):
+                self._learn(box["detected_as"])
+            if box.get("track_id") is not None:
+                self.tracked = True
+                if type(box["track_id"]) is not int:
+                    raise ValueError("track_id must be a whole number")
+        self.lowest_strong = min([self.lowest_strong, *(box["score"] for box in one["detections"])])
+
+    def _learn(self, box: dict[str, Any]) -> None:
+        label = box["label"]
+        key = box["class_id"] if "class_id" in box else self._ids.get(label, max(self.labels, default=0) + 1)
+        if not (isinstance(label, str) and type(key) is int and 0 <= key < _MOST_CLASSES):
+            raise ValueError("label must be text, and class_id a whole number from 0")
+        if self.labels.setdefault(key, label) != label:
+            raise ValueError(f"class {key} is both '{self.labels[key]}' and '{label}', as if from two models")
+        self._ids.setdefault(label, key)
+
+    def _read_meta(self) -> dict[str, Any]:
+        for path in map(Path, (meta_path(self.path), meta_path(unstamped(self.path)))):
+            try:
+                meta: dict[str, Any] = json.loads(path.read_bytes())
+                sound = all(int(key) >= 0 for key in meta["labels"]) and all(one["source"] for one in meta["sources"])
+                if sound and 0 <= min(meta["settings"]["score"], meta["settings"]["weak_score"]) <= 1:
+                    return meta
+            except FileNotFoundError:
+                continue
+            except (OSError, ValueError, KeyError, TypeError, RecursionError):
+                pass
+            self._warn(f"{path} cannot be read, so the results are taken without it.")
+        return {}
+
+    def _records(self) -> Iterator[tuple[str, Any]]:
+        try:
+            with open(self.path, "rb") as file:
+                start = file.read(4)
+                file.seek(0)
+                if start == b"PAR1":
+                    yield from self._parquet(file)
+                    return
+            wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell's > writes
+            with open(self.path, encoding="utf-16" if wide else "utf-8-sig") as text:
+                for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                    try:
+                        record = json.loads(line) if line.strip() else None
+                    except (ValueError, RecursionError):
+                        if number > 1 and not line.endswith("\n") and len(line) < _LONGEST_LINE:
+                            self.cut_short = True
+                            return
+                        raise SourceError(
+                            f"{self.path}, line {number}, is not JSON. Give results as .jsonl or .parquet."
+                        ) from None
+                    if line.strip():
+                        yield f"line {number}", record
+        except UnicodeError:
+            raise SourceError(f"{self.path} is not text. Give results as .jsonl or .parquet.") from None
+        except OSError as error:
+            raise SourceError(f"Cannot read {self.path}: {brief(error)}. Check the path.") from error
+
+    def _parquet(self, file: Any) -> Iterator[tuple[str, Any]]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            rows = (row for batch in pq.ParquetFile(file).iter_batches(512) for row in batch.to_pylist())
+            yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
+        except pa.ArrowException as error:
+            raise SourceError(f"{self.path} is not a whole Parquet file: {brief(error)}. Write it again.") from error

@@ -1,0 +1,28 @@
+"""Opens the writer of a format."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from vidpipe.outputs.results.exports import CocoWriter, CsvWriter, MotWriter
+from vidpipe.outputs.results.jsonl import JsonLinesWriter
+from vidpipe.records import FrameResult, Notice
+
+
+class ResultWriter(Protocol):
+    def write(self, results: list[FrameResult]) -> None: ...
+
+    def note(self, notice: Notice) -> None: ...
+
+    def close(self) -> None: ...
+
+
+_TEXT: dict[str, Callable[[str, Mapping[int, str]], ResultWriter]]
+_TEXT = {"jsonl": JsonLinesWriter, "csv": CsvWriter, "coco": CocoWriter, "mot": MotWriter}
+
+
+def open_writer(kind: str, labels: Mapping[int, str], path: str) -> ResultWriter:
+    if kind == "parquet":
+        from vidpipe.outputs.results.parquet import ParquetWriter
+
+        return ParquetWriter(path, labels)
+    return _TEXT[kind](path, labels)

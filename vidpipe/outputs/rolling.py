@@ -1,0 +1,114 @@
+"""Cuts a live output into files by time, and deletes the oldest to keep under a size."""
+
+import contextlib
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from vidpipe.outputs.annotated import FrameWriter
+from vidpipe.outputs.paths import stamped, unstamped
+from vidpipe.outputs.results.writers import ResultWriter
+from vidpipe.records import Frame, FrameResult, Notice, Pixels
+
+_OPEN_SHARE, _CLOSED_SHARE = 0.2, 0.7  # of the cap; the rest is for what one write can add
+_LONGEST_FREEZE = 5.0  # seconds; a video ends at a longer outage, which would look like a still scene
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
+class Shelf:
+    """The finished files of these outputs, from this run and earlier ones. No other file is ever deleted."""
+
+    def __init__(self, outputs: Sequence[str], seconds: float, cap: int | None) -> None:
+        self.seconds, self._cap = seconds, cap
+        self.largest = cap * _OPEN_SHARE / len(outputs) if cap and outputs else float("inf")
+        self._files: deque[tuple[str, int]] = deque()
+        self._bytes, self._lock = 0, threading.Lock()
+        bases = set(map(os.path.abspath, outputs if cap else ()))
+        beside = [str(path) for folder in {Path(base).parent for base in bases} for path in folder.iterdir()]
+        earlier = [path for path in beside if path not in bases and unstamped(path) in bases and os.path.isfile(path)]
+        for path in sorted(earlier, key=os.path.getmtime):
+            self.add(path)
+
+    def add(self, path: str) -> None:
+        if self._cap is None:
+            return
+        with self._lock:
+            self._files.append((path, _size(path)))
+            self._bytes += self._files[-1][1]
+            while self._bytes > self._cap * _CLOSED_SHARE:
+                oldest, size = self._files.popleft()
+                self._bytes -= size
+                with contextlib.suppress(OSError):
+                    os.unlink(oldest)
+
+
+class _Segments:
+    def __init__(self, base: str, shelf: Shelf) -> None:
+        self._base, self._shelf = base, shelf
+        self._path, self._period = "", 0
+
+    def _is_due(self, now: float) -> bool:
+        return now // self._shelf.seconds > self._period or _size(self._path) > self._shelf.largest
+
+    def _next_path(self, now: float) -> str:
+        if self._path:
+            self._shelf.add(self._path)
+        self._path, self._period = stamped(self._base, now), int(now // self._shelf.seconds)
+        return self._path
+
+
+class RollingResults(_Segments):
+    def __init__(self, base: str, shelf: Shelf, open_writer: Callable[[str], ResultWriter]) -> None:
+        super().__init__(base, shelf)
+        self._open_writer = open_writer
+        self._writer = open_writer(self._next_path(time.time()))
+
+    def write(self, results: list[FrameResult]) -> None:
+        self._current().write(results)
+
+    def note(self, notice: Notice) -> None:
+        self._current().note(notice)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _current(self) -> ResultWriter:
+        if self._is_due(now := time.time()):
+            self._writer.close()
+            self._writer = self._open_writer(self._next_path(now))
+        return self._writer
+
+
+class RollingVideo(_Segments):
+    def __init__(self, base: str, shelf: Shelf, open_writer: Callable[[str], FrameWriter]) -> None:
+        super().__init__(base, shelf)
+        self._open_writer = open_writer
+        self._writer: FrameWriter | None = None
+        self._last: tuple[float, tuple[int, ...]] = (0.0, ())
+
+    def write(self, rgb: Pixels, frame: Frame) -> None:
+        now = frame.wall_time or time.time()
+        broken = frame.time - self._last[0] > _LONGEST_FREEZE or rgb.shape != self._last[1]
+        if self._writer is None or broken or self._is_due(now):
+            self.close(finished=True)
+            self._writer = self._open_writer(self._next_path(now))
+        self._last = frame.time, rgb.shape
+        self._writer.write(rgb, frame)
+
+    def close(self, *, finished: bool) -> None:
+        if self._writer:
+            self._writer.close(finished=finished)
+        self._writer = None
+
+    def abandon(self) -> None:
+        if self._writer:
+            self._writer.abandon()

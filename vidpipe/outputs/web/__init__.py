@@ -1,0 +1,1 @@
+"""Pages: the live view, the editor of lines and zones, and the summary of a run."""

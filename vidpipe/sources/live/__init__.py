@@ -1,0 +1,1 @@
+"""Cameras, streams and stdin: sources that cannot wait, and cannot be read twice."""

@@ -1,0 +1,154 @@
+"""A live source as the pipeline sees it: frames, the frames that were lost, and its outages."""
+
+import math
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+
+from vidpipe.config import Settings
+from vidpipe.devices.host import cores
+from vidpipe.errors import DeviceError
+from vidpipe.records import Frame, Gap, Notice, Origin
+from vidpipe.sources.decoder import CpuDecoder, Decoder
+from vidpipe.sources.live.inlets import Inlet
+from vidpipe.sources.live.playing import Fetcher, Played, Player, follow
+from vidpipe.sources.live.receiver import Receiver
+from vidpipe.sources.live.tape import Entry, Reader, Tape
+from vidpipe.sources.timeline import Selection, Selector
+
+DEFAULT_MAX_AGE = 1.0  # real cameras pause for half a second around keyframes, and then send a burst
+_GIVE_UP = 1.25  # a packet this many times too old shows that decoding itself cannot keep up
+_KEPT = 10.0  # seconds that drawing may lag
+
+
+class Camera:
+    lanes, takes_turns, expected_frames = 1, False, None
+
+    def __init__(
+        self, name: str, inlet: Inlet, settings: Settings, gpu: int | None, cameras: int, warn: Callable[[str], None]
+    ) -> None:
+        if settings.decoder == "nvdec" and gpu is None:
+            raise DeviceError("NVDEC needs a GPU, and this run is on the CPU. Pass --device cuda:0 or --decoder cpu.")
+        self.kind, self._settings, self._cameras, self._warn = inlet.kind, settings, cameras, warn
+        # The CPU decodes a few cameras with less delay, and NVDEC takes over where they would use half the cores.
+        hardware = settings.decoder == "nvdec" or (settings.decoder == "auto" and 2 * cameras > cores())
+        self._gpu = gpu if hardware else None
+        lossless = inlet.kind == "stdin" and settings.max_age is None and not settings.realtime
+        self._tape = Tape(0, lossless=lossless)
+        self.receiver = Receiver(name, inlet, settings, self._tape)
+        self._fetch = Fetcher(name, self._tape)
+        self._drawing: list[Reader] = []
+        self.origin = Origin(name, self._fetch)
+        self.faults = self.receiver.faults
+        self._selector = Selector(Selection(settings.start, None, False, settings.fps, settings.every))
+        self._number, self._time, self._wall = 0, -1.0, 0.0
+        fresh = "every frame is kept" if lossless else f"frames older than {self.max_age:g} s are dropped"
+        self.place = f"{'cpu (FFmpeg)' if self._gpu is None else f'cuda:{gpu} (NVDEC)'}, live: {fresh}"
+
+    @property
+    def max_age(self) -> float:
+        return math.inf if self._tape.lossless else self._settings.max_age or DEFAULT_MAX_AGE
+
+    @property
+    def undrawn(self) -> int:
+        """Frames that were gone before drawing got to them."""
+        return sum(reader.missed for reader in self._drawing)
+
+    def keep_packets(self, seconds: float = 0.0) -> None:
+        """Lets `replay` and `origin.fetch` reach back a while, and that many seconds more."""
+        waiting = (self._settings.max_age or DEFAULT_MAX_AGE) + 1 / (self._settings.fps or 1)
+        self._tape.keep = max(self._tape.keep, _KEPT + waiting + seconds)
+
+    def replay(self, selection: Selection) -> Generator[Frame, None, None]:
+        self.keep_packets()
+        self._drawing.append(self._tape.follower())
+        frames = follow(self._tape, self._drawing[-1])
+        return (one for one in frames if one.time >= selection.start and not selection.is_past(one.time))
+
+    def wait(self, timeout: float) -> None:
+        self._tape.wait(self._tape.main, timeout)
+
+    def read(self) -> Generator[Frame | Gap | Notice | None, None, None]:
+        """Yields None while there is nothing to read. The pipeline gives frames their sequence."""
+        tape, settings, missed = self._tape, self._settings, 0
+        deadline = time.monotonic() + (settings.end or math.inf)
+        self.receiver.start()
+        with closing(Player(self._decoder)) as player:
+            while tape.wait(tape.main, 0):
+                item = tape.next(tape.main)
+                if tape.main.missed > missed:
+                    yield from self._frames(player.drain(), 0.0)
+                    yield self._gap("dropped", tape.main.missed - missed)
+                    missed = tape.main.missed
+                if item is None:
+                    self.receiver.check()
+                    if self.receiver.state != "up" and time.monotonic() > deadline and self.kind != "stdin":
+                        break
+                    yield None
+                elif isinstance(item, Notice):
+                    yield from self._frames(player.drain(), time.monotonic())
+                    yield item
+                elif Selection(end=settings.end).is_past(item.stamp / 1e6):
+                    break
+                else:
+                    yield from self._decode(player, item)
+            yield from self._frames(player.drain(), time.monotonic())
+        self.receiver.stop()
+        if self.receiver.error:
+            raise self.receiver.error
+
+    def close(self) -> None:
+        self.receiver.stop()
+
+    def _decode(self, player: Player, entry: Entry) -> Iterator[Frame | Gap]:
+        age, key = time.monotonic() - entry.arrived, entry.packet.is_keyframe
+        if self._settings.keyframes and not key:
+            yield self._gap("skipped")
+        elif age > self.max_age * _GIVE_UP or (age > self.max_age and self._tape.key_ahead(self._tape.main)):
+            yield from self._frames(player.drain(), entry.arrived)
+            yield self._gap("dropped")
+        elif player.needs_key and not key:
+            yield self._gap("dropped")
+        else:
+            yield from self._frames(player.feed(entry), entry.arrived)
+            if self._settings.keyframes:
+                yield from self._frames(player.drain(), entry.arrived)
+
+    def _frames(self, played: Played, arrived: float) -> Iterator[Frame | Gap]:
+        """A frame's age counts from the packet that completed it: the wait for that one is the camera's own."""
+        for entry, picture in played:
+            if picture is None:
+                yield self._gap("damaged")
+                continue
+            self._time, self._wall = max(entry.stamp / 1e6, self._time + 1e-4), max(entry.wall_time, self._wall)
+            if self._selector.choose(self._number, self._time, True) is None:
+                yield self._gap("skipped")
+                continue
+            self._fetch.remember(self._number, entry.stamp)
+            self._number += 1
+            yield Frame(0, self._number - 1, self._time, picture, arrived, round(self._wall, 3))
+
+    def _gap(self, reason: str, frames: int = 1) -> Gap:
+        self._number += frames
+        return Gap(reason, frames)  # type: ignore[arg-type]
+
+    def _decoder(self, key: Entry) -> Decoder:
+        info = key.info
+        if self._gpu is not None:
+            from vidpipe.sources import nvdec
+
+            try:
+                nvdec.check(info, self._gpu, key.packet)
+            except nvdec.NvdecUnavailable as reason:
+                if self._settings.decoder == "nvdec":
+                    raise DeviceError(
+                        f"Cannot decode {self.origin.name} on NVDEC: {reason}. Pass --decoder cpu."
+                    ) from None
+                self._warn(f"{self.origin.name} is decoded on the CPU: {reason}.")
+                self.place = self.place.replace(f"cuda:{self._gpu} (NVDEC)", f"cpu (FFmpeg; not NVDEC: {reason})")
+                self._gpu = None
+            else:
+                return nvdec.NvdecDecoder(info, self._gpu)
+        # Each further thread holds one more frame back, so only pictures that one core cannot decode get them.
+        large = info.layout.width * info.layout.height > 1920 * 1088
+        return CpuDecoder(info, min(4, max(1, cores() // self._cameras)) if large or self._tape.lossless else 1)

@@ -1,0 +1,182 @@
+"""Keeps a connection to one live source, and puts its packets on a tape as they come. It never waits for a reader."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from vidpipe.config import Settings
+from vidpipe.errors import SourceError
+from vidpipe.records import Notice
+from vidpipe.sources.live.inlets import Inlet, explain, silence
+from vidpipe.sources.live.stamps import Stamps
+from vidpipe.sources.live.tape import Entry, Tape
+from vidpipe.sources.probe import VideoInfo, describe, fresh_context, main_stream
+
+_FIRST_RETRY, _LAST_RETRY = 0.25, 2.0
+_LOGIN_RETRY = 30.0  # cameras lock an account that is tried too often
+_UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up 25 frames a second for these
+_LONGEST_PAUSE = 10.0
+
+
+class Receiver:
+    def __init__(self, name: str, inlet: Inlet, settings: Settings, tape: Tape) -> None:
+        self.state, self.reason = "connecting", ""  # then "up", "down" or "ended"
+        self.hopeless = False  # whether it has never been up, and only its user can mend that
+        self.outages = 0
+        self.faults: list[str] = []
+        self._name, self._inlet, self._settings, self._tape = name, inlet, settings, tape
+        self._stamps, self._said = Stamps(), set[str]()
+        self._finite = inlet.kind in ("stdin", "file")
+        self._heard = self._due = 0.0
+        self._stopping, self._lock = threading.Event(), threading.Lock()
+        self._thread: threading.Thread | None = None
+        # PyAV's own timeout takes the GIL for every read from the socket, and RTSP makes thousands a second.
+        self._guarded = not inlet.kind.startswith("rtsp") and not self._finite
+        self.error: BaseException | None = None
+
+    def start(self) -> None:
+        self._heard = time.monotonic()
+        self._thread = threading.Thread(target=self._run, name="vidpipe-receive", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._tape.end()
+
+    def join(self, timeout: float) -> None:
+        """A thread that is waiting on a silent socket ends by itself, once that times out."""
+        if self._thread:
+            self._thread.join(timeout)
+
+    def check(self) -> None:
+        """Notices a server that keeps its socket busy with reports, and sends no picture. FFmpeg waits for ever."""
+        stuck = time.monotonic() - self._heard > 1.5 * self._settings.timeout + 1
+        if stuck and not (self._guarded or self._finite or self._stopping.is_set()):
+            self._guarded = True  # so at most one thread is ever left behind
+            self._say("down", silence(self._settings.timeout))
+            self.start()
+
+    def _wanted(self) -> bool:
+        return threading.current_thread() is self._thread and not self._stopping.is_set()
+
+    def _say(self, state: str, reason: str = "") -> None:
+        with self._lock:
+            new = state != self.state or reason not in self._said
+            if state != self.state:
+                self._said.clear()
+                self.outages += state == "down"
+            self._said.add(reason)
+            self.state, self.reason = state, reason
+        if new and not self._finite:
+            self._tape.append(Notice(self._name, state, self._stamps.latest or 0.0, time.time(), reason))
+
+    def _run(self) -> None:
+        try:
+            self._keep_connected()
+        except BaseException as error:
+            self.error = error
+        if self._wanted():
+            self.state = "ended"
+            self._tape.end()
+
+    def _keep_connected(self) -> None:
+        timeout, pause = self._settings.timeout, _FIRST_RETRY
+        while self._wanted():
+            began = self._heard = time.monotonic()
+            try:
+                with self._inlet.open(timeout if self._guarded else None) as container:
+                    self._receive(container)
+                if self._finite and self.state != "up":
+                    raise SourceError("it holds no frame that can be decoded")
+                if self._finite and not (self._inlet.kind == "file" and self._settings.loop):
+                    return
+                if self._finite:
+                    self._stamps.restart(seamless=True)
+                    continue
+                silent = time.monotonic() - self._heard > 0.9 * timeout
+                reason, lasting = silence(timeout) if silent else "the stream ended", False
+            except SourceError as error:
+                reason, lasting = str(error), self._finite
+            except (av.FFmpegError, OSError, ValueError) as error:
+                reason, lasting = explain(error, self._inlet, timeout)
+            if not self._wanted():
+                return
+            if self.state == "up" and time.monotonic() - began > 2 * _LAST_RETRY:
+                pause = _FIRST_RETRY
+            self.hopeless, self.reason = lasting and self._stamps.latest is None, reason
+            self._say("down", reason)
+            if self._finite:
+                self.faults.append(f"reading stopped early ({reason})")
+                return
+            self._stamps.restart()
+            wait = _LOGIN_RETRY if lasting and self._inlet.kind != "webcam" else pause
+            self._heard = time.monotonic() + wait
+            self._stopping.wait(wait)
+            pause = min(2 * pause, _LAST_RETRY)
+
+    def _packets(self, container: InputContainer, stream: Any) -> Iterator[Any]:
+        """Reads every stream, so that sound alone does not pass for a living camera."""
+        for packet in container.demux():
+            if not self._wanted():
+                return
+            if packet.stream_index == stream.index and packet.size:
+                self._heard = time.monotonic()
+                yield packet
+            elif not self._finite and time.monotonic() - self._heard > self._settings.timeout:
+                return
+
+    def _receive(self, container: InputContainer) -> None:
+        if (stream := main_stream(container)) is None or stream.codec_context is None:
+            raise SourceError("it has no video that FFmpeg can decode")
+        form, settings = container.format.name, self._settings
+        if self._inlet.kind.startswith("http") and container.duration and form not in _UNSTAMPED:
+            self._finite = True  # a recording, which ends
+            self._tape.lossless = settings.max_age is None and not (settings.realtime or settings.loop)
+        # HLS comes in segments of several seconds, which are let out at their own speed, as a player does.
+        paced = not self._tape.lossless and (form == "hls" or self._finite)
+        paced &= self._inlet.kind != "stdin" or settings.realtime
+        info, unit = None, float(stream.time_base or 0)
+        for packet in self._packets(container, stream):
+            if (info := info or self._describe(container, stream, packet)) is None:
+                continue
+            stated = None if packet.pts is None else packet.pts * unit
+            if info.shuffled:
+                stated = None
+            elif form in _UNSTAMPED and not self._finite:
+                stated = self._heard
+            before, period = self._stamps.latest, float(1 / info.rate)
+            stamp = self._stamps.stamp(stated, period, self._heard, real_time=not (paced or self._finite))
+            if paced:
+                self._pace(0.0 if before is None else (self._stamps.latest or 0.0) - before)
+            if self.state != "up":
+                self._say("up")
+            self.hopeless, packet.pts = False, stamp
+            self._tape.append(
+                Entry(info, packet, stamp, self._heard, time.time() if paced else self._stamps.wall_time())
+            )
+
+    def _pace(self, step: float) -> None:
+        now = time.monotonic()
+        self._due = min(max(self._due + step, now - 0.5), now + _LONGEST_PAUSE) if self.state == "up" else now
+        self._stopping.wait(max(0.0, self._due - now))
+        self._heard = time.monotonic()
+
+    def _describe(self, container: InputContainer, stream: Any, packet: Any) -> VideoInfo | None:
+        """None until a keyframe comes that can be decoded."""
+        if not packet.is_keyframe:
+            return None
+        context = stream.codec_context
+        try:
+            frame = (context.decode(packet) or context.decode(None))[0]
+        except (av.FFmpegError, IndexError):
+            context.flush_buffers()
+            return None
+        info = describe(container, stream, frame, Path(self._inlet.target) if self._inlet.kind == "file" else None)
+        fresh_context(info)  # fails here, as this source's fault, if it would fail in a reader
+        return replace(info, shuffled=info.shuffled or container.format.name in ("h264", "hevc"))

@@ -1,0 +1,115 @@
+"""A live source's recent packets, still compressed. One thread writes, and each reader has its own place."""
+
+import threading
+import weakref
+from collections import deque
+from typing import Any, NamedTuple
+
+from vidpipe.records import Notice
+from vidpipe.sources.probe import VideoInfo
+
+_MOST_BYTES = 128 << 20
+_READ_AHEAD = 64  # packets, where the source can be made to wait
+
+
+class Entry(NamedTuple):
+    info: VideoInfo  # another object after each reconnection
+    packet: Any  # its pts is `stamp`
+    stamp: int  # microseconds from the source's first frame
+    arrived: float
+    wall_time: float
+
+
+class Reader:
+    def __init__(self, position: int) -> None:
+        self.position = position
+        self.missed = 0  # packets that were gone before it got to them
+
+
+class Tape:
+    """Keeps what `main` has not read, and `keep` seconds before that. If `lossless`, it waits for its readers."""
+
+    def __init__(self, keep: float, *, lossless: bool = False) -> None:
+        self.keep, self.lossless, self.ended = keep, lossless, False
+        self.main = Reader(0)
+        self._followers: weakref.WeakSet[Reader] = weakref.WeakSet()
+        self._items: deque[Entry | Notice] = deque()
+        self._keys: deque[tuple[int, Entry]] = deque()  # the keyframes among them, with their positions
+        self._first = self._bytes = 0
+        self._changed = threading.Condition()
+
+    def follower(self) -> Reader:
+        with self._changed:
+            self._followers.add(reader := Reader(self._first))
+            return reader
+
+    def append(self, item: Entry | Notice) -> None:
+        with self._changed:
+            while self.lossless and not self.ended and self._is_full():
+                self._changed.wait(0.05)
+                self._trim()
+            if isinstance(item, Entry):
+                self._bytes += item.packet.size
+                if item.packet.is_keyframe:
+                    self._keys.append((self._first + len(self._items), item))
+            self._items.append(item)
+            self._trim()
+            self._changed.notify_all()
+
+    def end(self) -> None:
+        with self._changed:
+            self.ended = True
+            self._changed.notify_all()
+
+    def next(self, reader: Reader) -> Entry | Notice | None:
+        """None if there is nothing yet."""
+        with self._changed:
+            if reader.position < self._first:
+                reader.missed += self._first - reader.position
+                reader.position = self._first
+            if reader.position == self._first + len(self._items):
+                return None
+            reader.position += 1
+            if self.lossless:
+                self._changed.notify_all()
+            return self._items[reader.position - 1 - self._first]
+
+    def wait(self, reader: Reader, timeout: float) -> bool:
+        """False once the reader has had everything that will ever come."""
+        with self._changed:
+            if reader.position >= self._first + len(self._items):
+                if self.ended:
+                    return False
+                self._changed.wait(timeout)
+            return True
+
+    def key_ahead(self, reader: Reader) -> bool:
+        with self._changed:
+            return bool(self._keys) and self._keys[-1][0] >= reader.position
+
+    def key_before(self, stamp: int) -> int | None:
+        """The position from which that frame can be decoded."""
+        with self._changed:
+            return next((place for place, key in reversed(self._keys) if key.stamp <= stamp), None)
+
+    def _is_full(self) -> bool:
+        unread = self._first + len(self._items) - self.main.position
+        behind = any(reader.position < self.main.position - _READ_AHEAD for reader in self._followers)
+        return unread > _READ_AHEAD or (self._bytes > _MOST_BYTES and behind)
+
+    def _trim(self) -> None:
+        needed = min(reader.position for reader in (self.main, *(self._followers if self.lossless else ())))
+        if self.keep:  # whole GOPs, since the rest of one is of no use without its start
+            read = self._items[min(max(needed - self._first, 0), len(self._items) - 1)]
+            oldest = (read.stamp if isinstance(read, Entry) else read.time * 1e6) - self.keep * 1e6
+            keys = (place for place, key in reversed(self._keys) if place <= needed and key.stamp <= oldest)
+            stop = next(keys, self._first)
+        else:
+            stop = needed
+        spare = needed if self.lossless else self._first + len(self._items) - 1
+        while self._first < stop or (self._bytes > _MOST_BYTES and self._first < spare):
+            if isinstance(gone := self._items.popleft(), Entry):
+                self._bytes -= gone.packet.size
+            if self._keys and self._keys[0][0] == self._first:
+                self._keys.popleft()
+            self._first += 1
