@@ -75,9 +75,7 @@ def test_jitter_under_the_margin_changes_no_count(corners, seed):
     chance, path = random.Random(seed), walk(*corners, step=5)
     shaken = [(x + chance.uniform(-19, 19), y + chance.uniform(-19, 19)) for x, y in path]
     sides = [x > 500 for x, _ in corners]
-    assert (
-        ways(shaken) == ways(path) == ["in" if b else "out" for a, b in pairwise(sides) if a != b]
-    )
+    assert ways(shaken) == ways(path) == ["in" if b else "out" for a, b in pairwise(sides) if a != b]
 
 
 @seeded

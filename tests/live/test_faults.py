@@ -2,6 +2,8 @@
 
 import json
 import signal
+import socket
+from base64 import b64encode
 from itertools import groupby
 
 import pytest
@@ -81,7 +83,7 @@ def test_passwords_work_and_are_never_shown(media, feed, ssd, spawn, cli, tmp_pa
     place = f"127.0.0.1:{media.rtsp}/locked"
     (tmp_path / "site.yaml").write_text(f"""
 sources:
-  encoded: rtsp://admin:p%40%3A%2F%23%25@{place}
+  encoded: rtsp://admin:p%40%2F%23%25@{place}
   inside: rtsp://admin:${{GATE}}@{place}
   apart: {{url: "rtsp://{place}", user: admin, password: "${{GATE}}"}}
   wrong: rtsp://admin:hunter2@{place}
@@ -168,3 +170,12 @@ def test_a_live_run_never_overwrites_an_earlier_one(cli, feed, ssd, tmp_path):
     done = cli("run", feed, "--realtime", "--end", 0.2, "--model", ssd, "-o", "r.jsonl", "--max-age", 20)
     (new,) = tmp_path.glob("r-*Z.jsonl")
     assert (done.returncode, (tmp_path / "r.jsonl").read_text(), len(records(new))) == (0, "earlier\n", 5)
+
+
+def test_a_password_with_a_colon_reaches_the_camera_whole(spawn, ssd):
+    with socket.create_server(("127.0.0.1", 0)) as camera:
+        spawn("run", f"rtsp://admin:p@:/#%@127.0.0.1:{camera.getsockname()[1]}/x", "--model", ssd)
+        with camera.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b'RTSP/1.0 401 Unauthorized\r\nCSeq: 1\r\nWWW-Authenticate: Basic realm="x"\r\n\r\n')
+            assert b64encode(b"admin:p@:/#%") in connection.recv(4096)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-PASSWORD = "p@:/#%"
+PASSWORD = "p@/#%"  # MediaMTX accepts none with a colon
 
 
 def program(name):

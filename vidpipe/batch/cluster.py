@@ -12,7 +12,6 @@ from vidpipe.batch.tasks import Orders, Progress, Task
 from vidpipe.errors import DeviceError, SettingsError, VidpipeError, brief
 
 
-
 class _Actor:
     def __init__(self, orders: Orders) -> None:
         self._supervisor = Supervisor(orders)

@@ -37,7 +37,6 @@ def cpu_session(model: Path | bytes, threads: int = 0) -> Any:
     options = _options()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    options.add_session_config_entry("session.set_denormal_as_zero", "1")
     return ort.InferenceSession(_source(model), options, providers=[CPU], enable_fallback=False)
 
 
