@@ -23,6 +23,7 @@ precision: auto         # fp16 or fp32; auto is fp16 on a GPU, if it passes its 
 batch_size: auto        # pictures per model call; auto is up to 32 on a GPU and 1 on the CPU
 decoder: auto           # nvdec or cpu; auto takes NVDEC where it works, and says why where it does not
 decoders: auto          # how many parts are decoded at once; 1 decodes in sequence
+allow_playlists: false  # let a local playlist or concat list open the files and addresses that it names
 
 # Which frames
 every: 1                # detect every Nth frame

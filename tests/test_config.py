@@ -1,6 +1,9 @@
+import json
 from dataclasses import fields
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from tests.conftest import ROOT
 from vidpipe.config import Settings, load_settings
@@ -21,8 +24,8 @@ def test_the_shipped_file_holds_every_setting_at_its_default():
 def test_each_layer_overrides_the_one_before(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDPIPE_EVERY", "3")
     monkeypatch.setenv("VIDPIPE_FPS", "4")
-    settings = from_text(tmp_path, "score: 0.7\nevery: 2\nfps: 2\nclasses: [a]", fps=5, score=None, classes="all")
-    assert (settings.score, settings.every, settings.fps, settings.classes) == (0.7, 3, 5, None)
+    found = from_text(tmp_path, "score: 0.7\nevery: 2\nfps: 2\nclasses: [a]", fps=5, score=None, classes="all")
+    assert (found.score, found.every, found.fps, found.classes) == (0.7, 3, 5, None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -58,3 +61,20 @@ def test_files_as_people_save_them(tmp_path, encoding):
 def test_mistakes_are_named(tmp_path, text, message):
     with pytest.raises(SettingsError, match=message):
         from_text(tmp_path, text)
+
+
+words = st.sampled_from(
+    ["0", "1", "0.5", "-1", "1e999", "nan", "auto", "5m", "2x2", "a", "", "é\0", "url", "lines", "²", "a://b"]
+)
+anything = st.recursive(words, lambda inner: st.lists(inner, max_size=4) | st.dictionaries(words, inner, max_size=3))
+
+
+@settings(derandomize=True, deadline=None, max_examples=1000, database=None, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from([field.name for field in fields(Settings)]), anything)
+def test_any_value_is_taken_or_refused_with_its_place(tmp_path, key, value):
+    try:
+        taken = from_text(tmp_path, json.dumps({key: value}))
+    except SettingsError as error:
+        assert "p.yaml, line 1" in str(error) or key in str(error)
+    else:
+        json.dumps(taken.public(), allow_nan=False)

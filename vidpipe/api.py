@@ -32,7 +32,7 @@ _COMMAND_ONLY = (
 _VIDEO_ONLY = (
     *("decoder", "decoders", "every", "fps", "keyframes", "start", "end", "track", "track_score", "track_keep"),
     *("sources", "max_age", "timeout", "transport", "camera_size", "camera_rate", "camera_format", "realtime", "loop"),
-    "ignore",
+    *("ignore", "allow_playlists"),
 )
 
 

@@ -87,6 +87,7 @@ class Settings:
     precision: str = _setting("auto", values.choice("auto", "fp16", "fp32"))
     batch_size: int | None = _setting(None, values.integer(1, 256), "auto")
     decoder: str = _setting("auto", values.choice("auto", "nvdec", "cpu"))
+    allow_playlists: bool = _setting(False, values.boolean)
     decoders: int | None = _setting(None, values.integer(1, 64), "auto")
 
     every: int = _setting(1, values.integer(1, 10**9))

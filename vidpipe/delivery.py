@@ -31,7 +31,7 @@ from vidpipe.records import Event, FrameResult, Notice
 from vidpipe.sources.images import ImageSet
 from vidpipe.sources.live.camera import Camera
 from vidpipe.sources.opening import AnySource
-from vidpipe.sources.probe import VideoInfo, open_container
+from vidpipe.sources.probe import VideoInfo
 from vidpipe.sources.timeline import Selection
 
 META_VERSION = 1
@@ -245,7 +245,7 @@ class Delivery:
             sound = None
             if isinstance(info, VideoInfo):
                 first_time = float((info.first_pts or 0) * info.time_base)
-                sound = Soundtrack(partial(open_container, info.path), first_time, settings.end is None)
+                sound = Soundtrack(info.open, first_time, settings.end is None)
             make = partial(Mp4Writer, path, Encoding(info.layout.shown, info.rate, *quality), sound)
         painter = Painter(settings, self._model["labels"])
         self.videos.append(Annotated(path, painter, source.replay(selection), make, live=self._live))

@@ -1,5 +1,7 @@
 """The pipeline with made-up sources and a made-up model."""
 
+import contextlib
+import itertools
 import random
 import threading
 import time
@@ -7,7 +9,10 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from tests.support.results import adds_up
 from vidpipe.pipeline import runner
 from vidpipe.pipeline.accounts import name_bottleneck
 from vidpipe.pipeline.channel import Channel
@@ -173,3 +178,35 @@ def test_lanes_that_take_turns_share_one_thread_even_when_one_runs_ahead(monkeyp
     _, seen = run(sources, Echo())
     assert [[one.frame for one in results] for results in seen] == [list(range(count)) for count in (95, 30, 41)]
     assert len(threads) == 1
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    st.lists(st.tuples(st.integers(0, 60), st.integers(1, 3), st.booleans()), min_size=1, max_size=4),
+    st.sets(st.integers(0, 60)),
+    st.sampled_from([1, 3, 16]),
+    st.sampled_from([None, "stop", "fail"]),
+    st.integers(0, 200),
+)
+def test_any_mix_of_delays_failures_and_stops(shapes, lost, batch, ending, when):
+    chance, calls, seen = random.Random(when), itertools.count(), [[] for _ in shapes]
+
+    def step(*_):
+        if next(calls) == when and ending:
+            raise_or_stop[ending]()
+        time.sleep(chance.choice([0] * 9 + [0.001]))
+
+    sources = [Numbers(count, lanes, lost, step, turns) for count, lanes, turns in shapes]
+    pipeline = Pipeline(sources, Echo(batch, step, step), [lambda i, results: (step(), seen[i].extend(results))])
+    raise_or_stop = {"stop": pipeline.stop, "fail": lambda: 1 / 0}
+    pipeline.start()
+    pipeline.wait()
+    ended_early = ending and next(calls) > when
+    with pytest.raises(ZeroDivisionError) if ended_early and ending == "fail" else contextlib.nullcontext():
+        pipeline.join()
+    assert not [one for one in threading.enumerate() if one in pipeline._threads]
+    for (count, *_), results, ledger in zip(shapes, seen, pipeline.ledgers, strict=True):
+        kept = [(i, i + 1) for i in range(count) if i not in lost]
+        assert [(one.frame, one.scores[0]) for one in results] == (kept[: len(results)] if ended_early else kept)
+        assert adds_up(asdict(ledger))
+        assert (ledger.detected, ledger.dropped >= 0) == (len(results), True)

@@ -103,7 +103,11 @@ class Worker:
 
     def _probe(self, task: Task) -> VideoInfo | None:
         try:
-            info = probe(self._download(task) if is_url(task.found.location) else task.found.location, task.key)
+            info = probe(
+                self._download(task) if is_url(task.found.location) else task.found.location,
+                task.key,
+                playlists=task.settings.allow_playlists,
+            )
         except SourceError as error:
             self._tell("outcome", task.outcome("failed", faults=[str(error)]))
             return None
@@ -149,6 +153,7 @@ class Worker:
         except (DeviceError, SettingsError) as error:  # NVDEC was demanded, or the region is outside this picture
             self._tell("outcome", task.outcome("failed", faults=[str(error)]))
             return None
+        source.faults.extend(part.faults)
         self._steps += 1
         self._place("decode", source.place)
         return _Open(task, stack.enter_context(closing(source)), part, part.lost)

@@ -73,7 +73,12 @@ def make_long_clip(path: Path, minutes: float, footage: Path | None = None) -> N
     else:
         frames = photo_frames(min(count, 250), *size, rate, grain=12)
         encode(short, (av.VideoFrame.from_ndarray(rgb, "rgb24") for rgb in frames), size, rate, b="6M")
+    repeat(short, path, count)
+    short.unlink()
 
+
+def repeat(short: Path, path: Path, count: int) -> Path:
+    """Copies a clip of 30 fps end to end, until it has at least `count` frames."""
     with av.open(f"file:{path}", "w") as out:
         stream, written = None, 0
         while written < count:
@@ -81,10 +86,10 @@ def make_long_clip(path: Path, minutes: float, footage: Path | None = None) -> N
                 video = container.streams.video[0]
                 assert video.time_base
                 stream = stream or out.add_stream_from_template(video)
-                shift = round(written / rate / video.time_base)
+                shift = round(written / 30 / video.time_base)
                 for packet in container.demux(video):
                     if packet.pts is not None and packet.dts is not None:
                         packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                         out.mux(packet)
                         written += 1
-    short.unlink()
+    return path

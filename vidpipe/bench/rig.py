@@ -79,10 +79,14 @@ class Rig:
         return child([sys.executable, "-P", *map(str, arguments)])
 
     def command(self, *arguments: str) -> Any:
-        """`vidpipe run` on the video, in a process of its own, with these settings."""
+        """`vidpipe run` on the video."""
+        return self.vidpipe("run", str(self.info.path), *arguments)
+
+    def vidpipe(self, *arguments: str, settings: dict[str, Any] | None = None) -> Any:
+        """A command in a process of its own, with the rig's settings or these."""
         config = Path(self.scratch.name, "pipeline.yaml")
-        config.write_text(json.dumps({key: getattr(self.settings, key) for key in DETECTION}))
-        command = [sys.executable, "-m", "vidpipe", "run", "--config", str(config), str(self.info.path), *arguments]
+        config.write_text(json.dumps(settings or {key: getattr(self.settings, key) for key in DETECTION}))
+        command = [sys.executable, "-m", "vidpipe", *arguments, "--config", str(config)]
         return child(command, env={name: value for name, value in os.environ.items() if name not in VARIABLES.values()})
 
     @contextmanager

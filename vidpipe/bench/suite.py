@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from vidpipe.bench import detector, steadiness, throughput
+from vidpipe.bench import archive, detector, live, steadiness, throughput
 from vidpipe.bench.clips import make_long_clip
 from vidpipe.bench.figures import Figure
 from vidpipe.bench.machine import describe_machine
@@ -30,7 +30,9 @@ _ON_VIDEO: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "sizes": steadiness.small_after_large,
     "drift": steadiness.long_run,
 }
-PARTS = (*_ON_VIDEO, "resize")
+_ON_THEIR_OWN = {"live": live.live, "batch": archive.batch, "replay": archive.replay}
+DEFAULT_PARTS = (*_ON_VIDEO, "resize")
+APART = (*_ON_THEIR_OWN, "resize")  # these take no video
 
 
 @dataclass
@@ -71,6 +73,10 @@ class Suite:
                 for measure in on_video:
                     yield from measure(rig)
                 self.facts |= {"decode": rig.decode_place} if rig.decode_place else {}
+        for measure in (measure for name, measure in _ON_THEIR_OWN.items() if name in parts):
+            with closing(Rig(self.settings, self.repeats, self.seconds, self.warn)) as rig:
+                yield from measure(rig)
+                self.facts |= {"model": rig.model.identity.name, "detect": rig.model.engine.detect_place}
         if "resize" in parts:
             bench = ResizeBench(gpu, self.resize_batch, self.repeats)
             yield from bench.run()

@@ -23,7 +23,9 @@ def _number(value: float) -> str:
 def bench(
     what: Annotated[
         Text,
-        typer.Argument(metavar="[VIDEO|resize]", help="A video to measure on (default: a generated one), or resize."),
+        typer.Argument(
+            metavar="[VIDEO|resize|live|batch|replay]", help="A video (default: a generated one), or a benchmark."
+        ),
     ] = None,
     only: Annotated[Text, option("A,B", f"Run only these parts: {_PARTS}.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the JSON and the charts go.")] = Path("bench"),
@@ -41,19 +43,19 @@ def bench(
 ) -> None:
     """Measure vidpipe beside the plain loop and the machine's own limits."""
     settings = options.settings_from(dict(locals()), "what", "only", "out", "repeats", "seconds", "resize_batch")
-    from vidpipe.bench.suite import PARTS, Suite
+    from vidpipe.bench.suite import APART, DEFAULT_PARTS, Suite
 
     named = parse_entry("list", Entry(only or _PARTS, "Option only"), values.names)
-    parts = [parse_entry("part", Entry(name, "Option only"), values.choice(*PARTS)) for name in named]
+    parts = [parse_entry("part", Entry(name, "Option only"), values.choice(*DEFAULT_PARTS)) for name in named]
     suite = Suite(settings, repeats, seconds, resize_batch, out, warn)
-    for count, figure in enumerate(suite.run(["resize"], None) if what == "resize" else suite.run(parts, what)):
+    for count, figure in enumerate(suite.run([what], None) if what in APART else suite.run(parts, what)):
         if not count:
-            print(f"{'':<46}{'median':>8} {'':<9}{'range':<20}target")
+            print(f"{'':<50}{'median':>8} {'':<9}{'range':<20}target")
         spread = f"{_number(min(figure.samples))} to {_number(max(figure.samples))}" if len(figure.samples) > 1 else ""
         bounds = ((">=", figure.at_least), ("<=", figure.at_most))
         target = " and ".join(f"{sign} {_number(bound)}" for sign, bound in bounds if bound is not None)
         verdict = {None: "", True: ": met", False: ": MISSED"}[figure.met]
-        print(f"{figure.name:<46}{_number(figure.median):>8} {figure.unit:<9}{spread:<20}{target}{verdict}", flush=True)
+        print(f"{figure.name:<50}{_number(figure.median):>8} {figure.unit:<9}{spread:<20}{target}{verdict}", flush=True)
     for name, matrix in suite.matrices.items():
         print(f"\n{name}{'' if '%' in name else ', µs per image'} (rows: from; columns: to)")
         print("".join(f"{label:>10}" for label in ("", *suite.size_labels)))

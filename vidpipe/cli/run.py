@@ -63,6 +63,7 @@ def run(
     loop: Annotated[Flag, switch("Play files as cameras, again and again.")] = None,
     roll: Annotated[Text, option("TIME", "Start new live result and video files this often.")] = None,
     max_disk: Annotated[Text, option("SIZE", "Delete the oldest of those files to keep under this.")] = None,
+    allow_playlists: Annotated[Flag, switch("Let a local playlist open the files and addresses that it names.")] = None,
     labels: options.Labels = None,
     input_size: options.InputSize = None,
     nms_iou: options.NmsIou = None,

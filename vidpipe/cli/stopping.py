@@ -3,11 +3,14 @@
 import os
 import signal
 import sys
+import threading
 from typing import Any
 
 import typer
 
 from vidpipe.cli.terminal import say
+
+_LAST_CHANCE = 8.0  # seconds from a second signal to the end
 
 
 def stop_on_signals(work: Any) -> set[int]:
@@ -15,6 +18,9 @@ def stop_on_signals(work: Any) -> set[int]:
     received: set[int] = set()
 
     def stop(number: int, _: object) -> None:
+        if received:  # closing takes a moment, unless an output is blocked
+            (timer := threading.Timer(_LAST_CHANCE, os._exit, [130])).daemon = True
+            timer.start()
         received.add(number)
         work.interrupted = True
 

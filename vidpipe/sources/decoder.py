@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import av
 
 from vidpipe.records import Picture
+from vidpipe.sources.containers import LIMITS
 from vidpipe.sources.pictures import HostPicture
-from vidpipe.sources.probe import VideoInfo, fresh_context, open_container
+from vidpipe.sources.probe import VideoInfo, fresh_context
 
 
 class Decoded(NamedTuple):
@@ -31,8 +32,9 @@ class Decoder(Protocol):
 class CpuDecoder:
     def __init__(self, info: VideoInfo, threads: int) -> None:
         # A context made by the demuxer has everything that the container says of the codec.
-        self._container = container = open_container(info.path) if info.path else None
+        self._container = container = info.open() if info.path else None
         self._context: Any = container.streams[info.stream].codec_context if container else fresh_context(info)
+        self._context.options = dict(LIMITS)
         self._context.thread_count = threads
         self._context.thread_type = "AUTO"
         self._shown = info.presentation

@@ -8,6 +8,7 @@ from vidpipe.devices.host import cores
 from vidpipe.errors import DeviceError, SourceError
 from vidpipe.records import Frame, Gap, Origin, Pixels
 from vidpipe.sources.decoder import CpuDecoder, Decoder
+from vidpipe.sources.hdr import PQ
 from vidpipe.sources.probe import VideoInfo
 from vidpipe.sources.timeline import Selection
 from vidpipe.sources.video import VideoReader
@@ -99,6 +100,8 @@ def _choose_decoder(
         raise DeviceError("NVDEC needs a GPU, and this run is on the CPU. Pass --device cuda:0 or --decoder cpu.")
     if gpu is not None and settings.decoder == "auto" and info.unplannable:
         why_not = "; one NVDEC decoder alone would be slower"
+    elif gpu is not None and settings.decoder == "auto" and info.colour.transfer == PQ:
+        why_not = "; PQ pictures are tone-mapped there"
     elif gpu is not None and settings.decoder != "cpu":
         from vidpipe.sources import nvdec
 

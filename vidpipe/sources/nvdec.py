@@ -15,8 +15,9 @@ from vidpipe.errors import brief
 from vidpipe.records import Layout, Picture, Surface
 from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.decoder import CpuDecoder, Decoded
+from vidpipe.sources.hdr import PQ
 from vidpipe.sources.pictures import Colour, planar_format, yuv_layout
-from vidpipe.sources.probe import VideoInfo, fresh_context, open_container, packets_of
+from vidpipe.sources.probe import VideoInfo, fresh_context, packets_of
 from vidpipe.sources.surfaces import SurfacePicture
 
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
@@ -120,7 +121,7 @@ class NvdecDecoder:
         described = self._first_format
         if signature:
             info = self._info
-            with open_container(info.path) if info.path else nullcontext() as container:
+            with info.open() if info.path else nullcontext() as container:
                 context: Any = container.streams[info.stream].codec_context if container else fresh_context(info)
                 try:
                     frame = (context.decode(packet) or context.decode(None))[0]
@@ -149,7 +150,9 @@ class NvdecDecoder:
         for frame in frames:
             pts, keyframe = self._inside.pop(frame.timestamp, (None, False))
             layout = self._format.layout
-            yield Decoded(pts, SurfacePicture(layout, self._surface(frame, layout), self._format.colour), keyframe)
+            colour = self._format.colour
+            picture = SurfacePicture(layout, self._surface(frame, layout), colour)
+            yield Decoded(pts, picture.on_host() if colour.transfer == PQ else picture, keyframe)
 
     def _surface(self, frame: Any, layout: Layout) -> Surface:
         step, base = layout.sample_bytes, frame.GetPtrToPlane(0)
@@ -166,7 +169,7 @@ def check(info: VideoInfo, device: int, live_key: Any = None) -> None:
     """Raises NvdecUnavailable unless this GPU gives FFmpeg's pixels for the source's first keyframe."""
 
     def first_picture(decoder: Any) -> Picture | None:
-        with open_container(info.path) if live_key is None else nullcontext() as container:
+        with info.open() if live_key is None else nullcontext() as container:
             packets = packets_of(container, info.stream) if container else [live_key]
             key = next((packet for packet in packets if packet.is_keyframe), None)
             pictures = [one.picture.keep() for one in decoder.decode(key)] if key else []

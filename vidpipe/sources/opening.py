@@ -53,7 +53,7 @@ def inspect(name: str, settings: Settings) -> tuple[str, Media]:
     if path.suffix.lower() in SUFFIXES:
         check_file(address, path)
         return name, probe_images([address], single=True)
-    return name, probe(address)
+    return name, probe(address, playlists=settings.allow_playlists)
 
 
 def distinct(found: Sequence[tuple[str, Media]]) -> list[tuple[str, Media]]:

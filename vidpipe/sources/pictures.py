@@ -10,6 +10,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vidpipe.records import Layout, Orientation, Picture, Pixels
+from vidpipe.sources.hdr import HLG, PQ, tone_map
 
 # AVColorSpace: the luma weights of red and blue, and swscale's name for that matrix
 _MATRICES = {
@@ -37,6 +38,7 @@ class Presentation(NamedTuple):
 class Colour(NamedTuple):
     space: int
     full_range: bool
+    transfer: int = 0  # hdr.PQ, hdr.HLG, or 0 for any other
 
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "Colour":
@@ -44,7 +46,11 @@ class Colour(NamedTuple):
         guess = 1 if frame.width >= 1280 or frame.height > 576 else 6
         name = frame.format.name
         full = frame.color_range == _FULL_RANGE or name.startswith("yuvj") or (name == "gray" and not frame.color_range)
-        return cls(frame.colorspace if frame.colorspace in _MATRICES else guess, full)
+        return cls(
+            frame.colorspace if frame.colorspace in _MATRICES else guess,
+            full,
+            frame.color_trc * (frame.color_trc in (PQ, HLG)),
+        )
 
     def matrix(self, bits: int) -> tuple[float, ...]:
         """From (Y, U, V, 1) with samples of that many bits, to RGB from 0 to 255."""
@@ -98,22 +104,32 @@ def _to_rgb(frame: av.VideoFrame, colour: Colour, width: int, height: int) -> Pi
         threads=1,
     )
     rgb: Pixels = converted.to_ndarray()
-    return rgb
+    return tone_map(rgb, colour.transfer) if colour.transfer else rgb
 
 
 class HostPicture(Picture):
-    """A frame in host memory. Planar YUV is read in place; other formats are converted to RGB once."""
+    """A frame in host memory. Planar YUV is read in place; other formats are converted to RGB once.
+
+    HLG is made to look right on an ordinary screen, so the model gets it as it is. PQ is tone-mapped first.
+    """
 
     __slots__ = ("_colour", "_frame")
 
     def __init__(self, frame: av.VideoFrame, shown: Presentation, colour: Colour | None = None) -> None:
         self._frame, self._colour = frame, colour or Colour.of(frame)
-        if planar := planar_format(frame.format.name):
+        if self._colour.transfer != PQ and (planar := planar_format(frame.format.name)):
             layout = yuv_layout(frame.width, frame.height, *planar, self._colour, shown)
             super().__init__(layout, tuple(plane_array(frame, i, layout.sample_bytes) for i in range(3)))
         else:
             layout = Layout(frame.width, frame.height, orientation=shown.orientation, pixel_aspect=shown.pixel_aspect)
-            super().__init__(layout, (_to_rgb(frame, self._colour, frame.width, frame.height),))
+            self.layout, self.surface = layout, None
+
+    def __getattr__(self, name: str) -> Any:
+        """Converts when the planes are first read, so that frames which are skipped or dropped cost nothing."""
+        if name != "planes":
+            raise AttributeError(name)
+        self.planes = (_to_rgb(self._frame, self._colour, self._frame.width, self._frame.height),)
+        return self.planes
 
     def rgb(self, longest_side: int | None = None) -> Pixels:
         (width, height), turn = self.layout.shown, self.layout.orientation

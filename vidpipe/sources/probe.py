@@ -1,5 +1,6 @@
 """Opens a video file, and learns from its first frames what is needed to plan the rest."""
 
+import errno
 import re
 import zlib
 from collections.abc import Iterator
@@ -17,14 +18,14 @@ from av.stream import Disposition
 from vidpipe.addresses import is_url
 from vidpipe.errors import SourceError, brief
 from vidpipe.records import Layout
+from vidpipe.sources.containers import LIMITS, MOST_PIXELS, MOST_STREAMS, PLAYLIST_STARTS, open_container
 from vidpipe.sources.pictures import Colour, HostPicture, Presentation, orientation_of
 
 # Codecs with one frame in each packet, whose keyframes can be checked or trusted.
 _PLANNABLE = re.compile(r"h264|hevc|vp9|av1|mpeg[12]video|mpeg4|msmpeg4.*|mjpeg|prores")
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg renders text files as video
-# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
-ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _SAMPLED_PACKETS = 48
+_TOO_MANY = (errno.ENOMEM, errno.EINVAL)  # how FFmpeg reports too many streams
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class VideoInfo:
     shuffled: bool  # whether packets carry decode times, not presentation times
     unplannable: str | None  # why frames cannot be numbered without decoding them all
     digest: str = ""  # of its first packets, to tell it from other videos
+    playlists: bool = False  # whether it may name other files and addresses
+
+    def open(self) -> InputContainer:
+        return open_container(self.path, playlists=self.playlists)
 
     def decodes_as(self, other: "VideoInfo") -> bool:
         return self is other or (self.codec, self.extradata, self.layout) == (
@@ -55,15 +60,10 @@ class VideoInfo:
         )
 
 
-def open_container(path: Path | str | None) -> InputContainer:
-    # The prefix stops FFmpeg from reading "a:b.mp4" as a protocol, and the list keeps playlists off the network.
-    opened: InputContainer = av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}, **ANY_TAGS)
-    return opened
-
-
 def fresh_context(info: VideoInfo) -> Any:
     """A decoder for a live source, whose own lasts only as long as its connection."""
     context: Any = av.CodecContext.create(info.codec, "r")
+    context.options = dict(LIMITS)
     context.extradata = info.extradata or None
     context.width, context.height, context.pix_fmt = info.layout.width, info.layout.height, info.pixel_format
     return context
@@ -71,7 +71,11 @@ def fresh_context(info: VideoInfo) -> Any:
 
 def main_stream(container: InputContainer) -> av.VideoStream | None:
     streams = [one for one in container.streams.video if not one.disposition & Disposition.attached_pic]
-    return max(streams, key=lambda one: bool(one.disposition & Disposition.default), default=None)
+
+    def rank(one: av.VideoStream) -> tuple[bool, int]:
+        return bool(one.disposition & Disposition.default), one.width * one.height if one.codec_context else 0
+
+    return max(streams, key=rank, default=None)
 
 
 def packets_of(container: InputContainer, stream: int) -> Iterator[av.Packet]:  # type: ignore[type-arg]
@@ -111,6 +115,8 @@ def _declared_end(container: InputContainer, stream: av.VideoStream, first_pts: 
 
 
 def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
+    if len(container.streams) > MOST_STREAMS:  # some demuxers leave out the rest without a word
+        raise SourceError(f"{name} has more than {MOST_STREAMS} streams. Copy its video into a file of its own.")
     if (stream := main_stream(container)) is None or container.format.name in _TEXT_FORMATS:
         holds = "audio but no video" if container.streams.audio else "no video"
         raise SourceError(f"{name} holds {holds}. Give a video file.")
@@ -118,6 +124,7 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
     if context is None or stream.time_base is None:
         raise SourceError(f"{name} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
 
+    context.options = dict(LIMITS)
     packets = packets_of(container, stream.index)
     stamps: list[int | None] = []
     frames: list[av.VideoFrame] = []
@@ -132,7 +139,8 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
         if frames:
             break
     if not (frames := frames or context.decode(None)):
-        raise SourceError(f"{name} has no frame that can be decoded. Check that it plays, and was copied whole.")
+        limit = f"{MOST_PIXELS // 10**6} million pixels"
+        raise SourceError(f"{name} has no frame that can be decoded. Check that it plays, and has at most {limit}.")
     first = frames[0]
     with suppress(av.FFmpegError):  # reported when decoding gets there
         for packet in islice(packets, _SAMPLED_PACKETS):
@@ -181,20 +189,31 @@ def describe(container: InputContainer, stream: av.VideoStream, first: av.VideoF
     )
 
 
-def probe(location: str, name: str | None = None) -> VideoInfo:
+def probe(location: str, name: str | None = None, *, playlists: bool = False) -> VideoInfo:
     """`name` is what messages call it."""
     path, name = Path(location), name or location
     check_file(name, path)
     path = path.absolute()
     try:
-        with open_container(path) as container:
-            return _inspect(name, path, container)
+        with open_container(path, playlists=playlists) as container:
+            return replace(_inspect(name, path, container), playlists=playlists)
     except av.FFmpegError as error:
         with path.open("rb") as file:
-            is_mp4 = file.read(8)[4:] == b"ftyp"
-        if is_mp4:
+            head = file.read(512)
+        if not playlists and any(
+            line.startswith(PLAYLIST_STARTS) for line in head.lstrip(b"\xef\xbb\xbf").splitlines()
+        ):
+            raise SourceError(
+                f"{name} is a list of other files or addresses. If you trust it, pass --allow-playlists."
+            ) from error
+        if head[4:8] == b"ftyp" and error.errno not in _TOO_MANY:
             raise SourceError(
                 f"{name} is an MP4 whose index is missing or broken, as when a recording is cut off. "
                 "Copy it again, or repair it with a tool such as untrunc."
             ) from error
-        raise SourceError(f"{name} is not a video that FFmpeg can read ({brief(error)}). Give a video file.") from error
+        remedy = (
+            f"Give a video file with at most {MOST_STREAMS} streams"
+            if error.errno in _TOO_MANY
+            else "Give a video file"
+        )
+        raise SourceError(f"{name} is not a video that FFmpeg can read ({brief(error)}). {remedy}.") from error

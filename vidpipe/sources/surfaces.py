@@ -23,6 +23,10 @@ class SurfacePicture(Picture):
         assert self.surface
         return _Kept(self.layout, self.surface, self._colour)
 
+    def on_host(self) -> Picture:
+        assert self.surface
+        return _Kept(self.layout, self.surface, self._colour)._host
+
 
 class _Kept(Picture):
     """A copy on the GPU. Whoever first reads its pixels pays for fetching them, and the decoding thread does not."""

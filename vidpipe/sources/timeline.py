@@ -17,6 +17,12 @@ class Clock:
         self._base: tuple[int, float] | None = None  # a stamp and its time
         self._stamp: int | None = None
         self.last = -self._period
+        self._frames = self._holes = self._missing = 0
+
+    @property
+    def missing(self) -> int:
+        """The frames that would fill the holes in a steady rate. In a damaged file, those are lost ones."""
+        return self._missing if self._holes <= 0.05 * self._frames else 0
 
     def restart(self) -> None:
         """The next stamp has nothing to do with the last."""
@@ -29,7 +35,10 @@ class Clock:
                 self._base = (stamp, time)
             stated = self._base[1] + (stamp - self._base[0]) * self._numerator / self._denominator
             time = stated if stated > self.last else self.last + self._period / 4
-            self._stamp = stamp
+            self._stamp, self._frames = stamp, self._frames + 1
+            if time - self.last > 1.75 * self._period:
+                self._holes += 1
+                self._missing += round((time - self.last) / self._period) - 1
         self.last = time
         return time
 

@@ -15,7 +15,7 @@ from vidpipe.records import Frame, Gap
 from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.decoder import Decoded, Decoder
 from vidpipe.sources.planning import Coded, Cut, number_packets, plan_parts
-from vidpipe.sources.probe import VideoInfo, open_container, packets_of
+from vidpipe.sources.probe import VideoInfo, packets_of
 from vidpipe.sources.timeline import Clock, Selection, Selector
 
 # A part larger than this is decoded as it is read, while the other lanes wait.
@@ -47,10 +47,14 @@ class VideoReader:
         self._reached_eof = False
         self._last_duration = 0.0  # how long the last frame is shown
         self._plan = self._make_plan()
+        self._ended_lanes = count(1)
         self._reading = threading.Lock()
 
     def read(self) -> Generator[Frame | Gap | None, None, None]:
-        return self._read_in_sequence() if self._info.unplannable else self._read_parts()
+        yield from self._read_in_sequence() if self._info.unplannable else self._read_parts()
+        # A demuxer passes over what it cannot read. Only the last lane to end knows whether there was damage.
+        if next(self._ended_lanes) == self.lanes and self.faults and self._clock.missing:
+            yield Gap("damaged", self._clock.missing)
 
     @property
     def seconds(self) -> float:
@@ -67,7 +71,7 @@ class VideoReader:
         durations: deque[int] = deque([0], maxlen=17)  # the last frame shown is among the last decoded
         try:
             for _ in count() if self._selection.loop else range(1):
-                with open_container(self._info.path) as container:
+                with self._info.open() as container:
                     for packet in packets_of(container, self._info.stream):
                         if packet.is_corrupt:
                             self._fault("it has corrupt packets")

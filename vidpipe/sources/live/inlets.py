@@ -13,11 +13,11 @@ from vidpipe import addresses
 from vidpipe.addresses import Address
 from vidpipe.config import Settings
 from vidpipe.errors import SettingsError, SourceError, brief
-from vidpipe.sources.probe import ANY_TAGS, open_container, probe
+from vidpipe.sources.containers import ANY_TAGS, LIMITS, NETWORK, open_container
+from vidpipe.sources.probe import probe
 
 STDIN = "-"
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
-_NETWORK = "tcp,udp,rtp,tls,http,https,httpproxy,crypto,rtmp,rtmps"  # a playlist cannot name a local file
 _WEBCAM = re.compile(r"(\d+)|(/dev/(?:video\d+|v4l/.+))|webcam:(.+)")
 _WEBCAM_FORMATS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
 _COMPRESSED = ("mjpeg", "h264", "hevc")
@@ -29,11 +29,12 @@ class Inlet:
     target: str = field(repr=False)
     format: str | None = None
     options: dict[str, str] = field(default_factory=dict)
+    playlists: bool = False
 
     def open(self, timeout: float | None) -> InputContainer:
         if self.kind == "file":
-            return open_container(self.target)
-        opened: Any = av.open(self.target, "r", self.format, None, self.options, timeout=timeout, **ANY_TAGS)
+            return open_container(self.target, playlists=self.playlists)
+        opened: Any = av.open(self.target, "r", self.format, LIMITS, self.options, timeout=timeout, **ANY_TAGS)
         return opened  # type: ignore[no-any-return]
 
 
@@ -92,12 +93,14 @@ def inlet_of(name: str, settings: Settings, user: str | None = None, password: s
     if is_webcam(name):
         return webcam_inlet(name, settings)
     if not addresses.is_url(name):
-        return Inlet("file", str(probe(name).path))
+        return Inlet(
+            "file", str(probe(name, playlists=settings.allow_playlists).path), playlists=settings.allow_playlists
+        )
     address = Address.parse(name, user, password)
     if address.scheme not in _SCHEMES:
         raise SourceError(f"{address.scheme}:// addresses are not supported. Use one of {', '.join(_SCHEMES)}.")
     # The picture's size is learnt from the first keyframe, so FFmpeg need not hold packets back to find it.
-    options = {"protocol_whitelist": _NETWORK, "fpsprobesize": "0", "analyzeduration": "200000"}
+    options = {"protocol_whitelist": NETWORK, "fpsprobesize": "0", "analyzeduration": "200000"}
     microseconds = str(round(settings.timeout * 1e6))
     if address.scheme.startswith("rtsp"):
         options |= {"rtsp_transport": settings.transport, "allowed_media_types": "video", "probesize": "32"}

@@ -179,4 +179,5 @@ class Receiver:
             return None
         info = describe(container, stream, frame, Path(self._inlet.target) if self._inlet.kind == "file" else None)
         fresh_context(info)  # fails here, as this source's fault, if it would fail in a reader
-        return replace(info, shuffled=info.shuffled or container.format.name in ("h264", "hevc"))
+        shuffled = info.shuffled or container.format.name in ("h264", "hevc")
+        return replace(info, shuffled=shuffled, playlists=self._inlet.playlists)

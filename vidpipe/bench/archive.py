@@ -1,0 +1,144 @@
+"""`vidpipe batch` and `vidpipe replay` as users run them, on generated archives. `--seconds` scales their sizes."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+import psutil
+
+from vidpipe.bench.clips import encode, photo_frames, repeat
+from vidpipe.bench.figures import Figure
+from vidpipe.bench.rig import Rig
+from vidpipe.devices.host import cores
+from vidpipe.errors import VidpipeError
+
+_RATE = 30
+
+
+class _Cost(NamedTuple):
+    seconds: float  # from the command's start to its end
+    memory: float  # MiB, at the peak, of all its processes
+
+
+def _cost(rig: Rig, *arguments: Any, settings: dict[str, Any] | None = None) -> _Cost:
+    began, peak = time.perf_counter(), 0
+    with rig.vidpipe(*map(str, arguments), settings=settings) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                peak = max(peak, sum(one.memory_info().rss for one in (parent, *parent.children())))
+            time.sleep(0.1)
+        if process.returncode:
+            raise VidpipeError(f"vidpipe {arguments[0]} failed: {process.stderr.read().strip().splitlines()[-1]}")
+    return _Cost(time.perf_counter() - began, peak / 2**20)
+
+
+def _clip(rig: Rig, size: tuple[int, int], frames: int) -> Path:
+    path = Path(rig.scratch.name, f"{size[1]}p-{frames}.mp4")
+    pictures = (av.VideoFrame.from_ndarray(rgb, "rgb24") for rgb in photo_frames(frames, *size, _RATE, grain=12))
+    encode(path, pictures, size, _RATE, b=str(3 * size[0] * size[1]))
+    return path
+
+
+def _folder(rig: Rig, name: str, clips: Sequence[Path], count: int) -> Path:
+    for number in range(count):
+        (path := Path(rig.scratch.name, name, f"{number // 100}/{number}.mp4")).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        os.link(clips[number % len(clips)], path)
+    return Path(rig.scratch.name, name)
+
+
+def _batch(rig: Rig, source: Path) -> _Cost:
+    return _cost(rig, "batch", source, "--out", f"{source}.index")
+
+
+def _growth(what: str, small: _Cost, large: _Cost) -> Iterator[Figure]:
+    yield Figure(f"{what}: time", "x", [large.seconds / small.seconds], at_most=11)
+    yield Figure(f"{what}: peak memory", "MiB", [large.memory])
+    yield Figure(f"{what}: peak memory / before", "%", [100 * large.memory / small.memory], at_most=120)
+
+
+def _decode_alone(rig: Rig, paths: Sequence[Path]) -> float:
+    """Frames per second, on the CPU's cores or on NVDEC, whichever is faster."""
+
+    def on_cpu(path: Path) -> int:
+        with av.open(str(path)) as container:
+            container.streams.video[0].codec_context.thread_count = 1
+            return sum(1 for _ in container.decode(video=0))
+
+    def on_gpu(path: Path) -> int:
+        import PyNvVideoCodec as nvc
+
+        demuxer = nvc.CreateDemuxer(filename=str(path))
+        decoder = nvc.CreateDecoder(gpuid=rig.gpu, codec=demuxer.GetNvCodecId(), usedevicememory=True)
+        return sum(len(decoder.Decode(packet)) for packet in demuxer)
+
+    rates = []
+    for decode, threads in [(on_cpu, cores()), *[(on_gpu, 14)] * (rig.gpu is not None)]:
+        began = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            rates.append(sum(pool.map(decode, paths)) / (time.perf_counter() - began))
+    return max(rates)
+
+
+def batch(rig: Rig) -> Iterator[Figure]:
+    count, second = max(10, round(200 * rig.seconds)), _clip(rig, (1280, 720), _RATE)
+    if rig.gpu is not None:
+        lengths = {(640, 360): 900, (1280, 720): 300, (1920, 1080): 600}
+        mixed = [
+            repeat(_clip(rig, size, 60), Path(rig.scratch.name, f"{frames}.mp4"), frames)
+            for size, frames in lengths.items()
+        ]
+        folder = _folder(rig, "mixed", mixed, count // 5)
+        seconds, files = _batch(rig, folder).seconds, sorted(folder.rglob("*.mp4"))
+        fps = sum(int(list(lengths.values())[int(path.stem) % 3]) for path in files) / seconds
+        yield Figure(f"{len(files)} mixed clips", "fps", [fps])
+        yield Figure("mixed clips / decode alone", "%", [100 * fps / _decode_alone(rig, files)], at_least=80)
+
+    frames = count * _RATE // 5
+    short, long = (_batch(rig, repeat(second, second.with_name(f"one-{n}.mp4"), n)) for n in (frames // 10, frames))
+    clips = _batch(rig, _folder(rig, "seconds", [second], count))
+    rates = frames / long.seconds, count * _RATE / clips.seconds
+    yield Figure(f"one 720p file of {frames:,} frames", "fps", rates[:1])
+    yield Figure(f"{count:,} clips of one second", "fps", rates[1:])
+    yield Figure("clips / one file", "%", [100 * rates[1] / rates[0]], at_least=70 if rig.gpu is None else None)
+    yield from _growth("ten times the length", short, long)
+
+    tiny = _clip(rig, (320, 180), 1)
+    few, many = (_folder(rig, f"files-{n}", [tiny], n) for n in (count, 10 * count))
+    yield from _growth(f"{10 * count:,} files against {count:,}", _batch(rig, few), _batch(rig, many))
+    yield Figure(f"resuming {10 * count:,} finished files", "s", [_batch(rig, many).seconds], at_most=10)
+
+
+def _traffic(path: Path, frames: int) -> Path:
+    """Ten objects that cross the picture again and again, with jitter."""
+    random = np.random.RandomState(0)
+    speeds, rows = random.uniform(2, 9, 10) * ([1, -1] * 5), np.arange(10) * 100.0
+    with path.open("w") as file:
+        for frame in range(frames):
+            xs, ys = (speeds * frame) % 1820 + random.uniform(0, 3, 10), rows + random.uniform(0, 3, 10)
+            boxes = np.column_stack([xs, ys, xs + 90, ys + 70]).round(2).tolist()
+            found = [{"label": "car", "class_id": 3, "score": 0.8, "box": box} for box in boxes]
+            record = {"version": 1, "source": "road.mp4", "frame": frame, "time": round(frame / _RATE, 6)}
+            print(json.dumps(record | {"width": 1920, "height": 1080, "detections": found, "weak": []}), file=file)
+    return path
+
+
+def replay(rig: Rig) -> Iterator[Figure]:
+    frames, costs = max(100, round(21_600 * rig.seconds)), []
+    rules = {"lines": {f"line {x}": [[x, 0], [x, 1]] for x in (0.25, 0.5, 0.75)}}
+    for count in (frames // 10, frames):
+        path = _traffic(Path(rig.scratch.name, f"{count}.jsonl"), count)
+        outputs = ("-o", f"{path}.out.jsonl", "--events", f"{path}.events", "--counts", f"{path}.csv")
+        costs.append([_cost(rig, "replay", path, *outputs, settings=rules) for _ in range(rig.repeats)])
+    speeds = [frames / _RATE / one.seconds for one in costs[1]]
+    yield Figure(f"replay of {frames / _RATE / 60:.0f} minutes / real time", "x", speeds, at_least=100)
+    yield from _growth("replay, ten times the length", costs[0][0], costs[1][0])

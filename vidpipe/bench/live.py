@@ -1,0 +1,133 @@
+"""Real RTSP streams of 1080p30: how many the machine holds, what overload does, and what a dead camera does."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import psutil
+
+from vidpipe.bench.clips import encode, photo_frames
+from vidpipe.bench.figures import Figure
+from vidpipe.bench.rig import Rig, rate_of
+from vidpipe.bench.rtsp import Site, site
+from vidpipe.outputs.results.jsonl import JsonLinesWriter
+from vidpipe.pipeline.accounts import Latency, percentile
+from vidpipe.pipeline.live import LivePipeline
+from vidpipe.records import FrameResult
+from vidpipe.sources.live.camera import DEFAULT_MAX_AGE, Camera
+from vidpipe.sources.live.inlets import inlet_of
+
+_SENDERS, _RATE, _MOST = 6, 30, 512
+
+
+class _Run(NamedTuple):
+    pipeline: LivePipeline
+    times: list[list[float]]  # when each camera's results came
+
+    def measure(self, seconds: float) -> tuple[list[Any], list[Latency]]:
+        """Each camera's frames received, detected and dropped in that time, and its latencies."""
+        before = [replace(ledger) for ledger in self.pipeline.ledgers]
+        latencies = self.pipeline.latencies = [Latency() for _ in before]
+        time.sleep(seconds)
+        pairs = zip(self.pipeline.ledgers, before, strict=True)
+        return [(a.received - b.received, a.detected - b.detected, a.dropped - b.dropped) for a, b in pairs], latencies
+
+
+@contextmanager
+def _watching(rig: Rig, cameras: Site, count: int, fps: float | None = None) -> Iterator[_Run]:
+    settings, times = replace(rig.settings, fps=fps), [list[float]() for _ in range(count)]
+    with ExitStack() as stack:
+        inlets = [inlet_of(cameras.url(i % _SENDERS), settings) for i in range(count)]
+        sources = [
+            stack.enter_context(closing(Camera(str(i), one, settings, rig.gpu, count, rig.warn)))
+            for i, one in enumerate(inlets)
+        ]
+        writer = stack.enter_context(closing(JsonLinesWriter(os.devnull, rig.model.identity.labels)))
+
+        def write(index: int, results: list[FrameResult]) -> None:
+            writer.write(results)
+            times[index] += [time.monotonic()] if fps or not times[index] else []
+
+        pipeline = LivePipeline(sources, rig.model, [write])
+        stack.callback(pipeline.join)
+        stack.callback(pipeline.stop)
+        pipeline.start()
+        deadline = time.monotonic() + 30
+        while not all(times) and time.monotonic() < deadline and not pipeline.wait(0.1):
+            pass
+        pipeline.wait(min(3, rig.seconds))
+        rig.decode_place = sources[0].place
+        yield _Run(pipeline, times)
+
+
+def _capacity(rig: Rig, cameras: Site) -> Iterator[Figure]:
+    held, failed, count = 0, _MOST + 1, 1 if rig.gpu is None else 64
+    while failed - held > max(1, held // 10):
+        with _watching(rig, cameras, count) as run:
+            frames, latencies = run.measure(2 * rig.seconds)
+        missed = 100 * sum(one[2] for one in frames) / max(1, sum(one[0] for one in frames))
+        p99 = 1000 * (percentile([one.bins for one in latencies], 0.99) or math.inf)
+        yield from (
+            Figure(f"{count} streams, dropped", "%", [missed]),
+            Figure(f"{count} streams, p99 latency", "ms", [p99]),
+        )
+        arrived = min(one[0] for one in frames) >= 0.95 * _RATE * 2 * rig.seconds
+        held, failed = (count, failed) if arrived and missed < 1 and p99 < 100 else (held, count)
+        count = min(2 * held, _MOST) if failed > _MOST else (held + failed) // 2
+    yield Figure("streams held, under 1% dropped and 100 ms", "", [held], at_least=None if rig.gpu is None else 64)
+
+
+def _overload(rig: Rig, cameras: Site) -> Iterator[Figure]:
+    with rig.running(keep=False) as pipeline:
+        able = rate_of(lambda: pipeline.inferred, rig.seconds)
+    count, process, memory = min(_MOST, max(2, math.ceil(4 * able / _RATE))), psutil.Process(), []
+    with _watching(rig, cameras, count) as run:
+        spells = []
+        for _ in range(4):
+            spells.append(run.measure(3 * rig.seconds))
+            memory.append(process.memory_info().rss / 2**20)
+        batches = max(1, run.pipeline.inferred / rig.model.frames_per_batch)
+        batch = sum(run.pipeline.stages["detect"].busy) / batches
+    shares = [sum(frames[i][1] for frames, _ in spells) for i in range(count)]
+    latencies = [one for _, each in spells for one in each]
+    yield Figure(f"overload: {count} streams offer", "x", [count * _RATE / able])
+    yield Figure("overload: detected", "fps", [sum(shares) / (12 * rig.seconds)])
+    bound = 1000 * ((rig.settings.max_age or DEFAULT_MAX_AGE) + batch)
+    yield Figure("overload: p99 latency", "ms", [1000 * (percentile([one.bins for one in latencies], 0.99) or 0)])
+    yield Figure("overload: longest latency", "ms", [1000 * max(one.most for one in latencies)], at_most=bound)
+    yield Figure("overload: least share / greatest", "%", [100 * min(shares) / max(*shares, 1)], at_least=90)
+    yield Figure("overload: memory", "MiB", memory)
+    yield Figure("overload: memory, last quarter / first", "%", [100 * memory[-1] / memory[0]], at_most=103)
+
+
+def _outage(rig: Rig, cameras: Site) -> Iterator[Figure]:
+    with _watching(rig, cameras, _SENDERS, fps=5) as run:
+        killed = time.monotonic()
+        cameras.kill(0, 1)
+        time.sleep(2 * rig.seconds)
+        returned = time.monotonic()
+        for camera in (0, 1):
+            cameras.start(camera)
+        time.sleep(8)
+        ended = time.monotonic()
+    pauses = [b - a for times in run.times[2:] for a, b in pairwise([*times, ended]) if b > killed]
+    yield Figure("2 of 6 killed: the others' longest wait at 5 fps", "s", [max(pauses)], at_most=0.5)
+    back = [next((one for one in times if one > returned), math.inf) - returned for times in run.times[:2]]
+    yield Figure("2 of 6 killed: back after", "s", [max(back)], at_most=5)
+
+
+def live(rig: Rig) -> Iterator[Figure]:
+    clip, size = Path(rig.scratch.name, "camera.mp4"), (1920, 1080)
+    frames = (av.VideoFrame.from_ndarray(rgb, "rgb24") for rgb in photo_frames(120, *size, _RATE, grain=12))
+    encode(clip, frames, size, _RATE, b="4M", bf="0", g="60", sc_threshold="0")
+    rig.use(str(clip))
+    with site(clip, _SENDERS) as cameras:
+        for part in (_capacity, _overload, _outage):
+            yield from part(rig, cameras)

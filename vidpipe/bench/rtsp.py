@@ -1,0 +1,75 @@
+"""Cameras for the live benchmark: MediaMTX on loopback, and processes that send it a clip at its own speed."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import av
+
+from vidpipe.errors import VidpipeError
+
+_QUIET: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+
+
+class Site:
+    def __init__(self, clip: Path, port: int) -> None:
+        self._clip, self._port = clip, port
+        self._senders: dict[int, subprocess.Popen[bytes]] = {}
+
+    def url(self, camera: int) -> str:
+        return f"rtsp://127.0.0.1:{self._port}/{camera}"
+
+    def start(self, camera: int) -> None:
+        command = [sys.executable, "-m", __name__, str(self._clip), self.url(camera)]
+        self._senders[camera] = subprocess.Popen(command, **_QUIET)
+
+    def kill(self, *cameras: int) -> None:
+        for camera in cameras or list(self._senders):
+            (sender := self._senders.pop(camera)).kill()
+            sender.wait()
+
+
+@contextmanager
+def site(clip: Path, cameras: int) -> Iterator[Site]:
+    if not (program := shutil.which("mediamtx")):
+        raise VidpipeError("The live benchmark needs an RTSP server. Put mediamtx on PATH (conda-forge has it).")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    lines = [f"rtspAddress: 127.0.0.1:{port}", "rtspTransports: [tcp]", "writeQueueSize: 4096", "paths: {all_others: }"]
+    (config := clip.with_name("mediamtx.yml")).write_text(
+        "\n".join(lines + [f"{one}: false" for one in ("rtmp", "hls", "webrtc", "srt")])
+    )
+    made = Site(clip, port)
+    with subprocess.Popen([program, config], cwd=clip.parent, **_QUIET) as server:
+        try:
+            for camera in range(cameras):
+                time.sleep(0.37)  # so that their keyframes do not coincide
+                made.start(camera)
+            yield made
+        finally:
+            made.kill()
+            server.kill()
+
+
+def _send(clip: str, url: str) -> None:
+    with av.open(clip) as source, av.open(url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as out:
+        video: Any = source.streams.video[0]
+        stream, pictures = out.add_stream_from_template(video), [one for one in source.demux(video) if one.size]
+        began = time.monotonic()
+        for number in count():
+            packet = av.Packet(bytes(picture := pictures[number % len(pictures)]))
+            packet.pts = packet.dts = number
+            packet.time_base, packet.stream, packet.is_keyframe = 1 / video.average_rate, stream, picture.is_keyframe
+            time.sleep(max(0.0, began + number / float(video.average_rate) - time.monotonic()))
+            out.mux(packet)
+
+
+if __name__ == "__main__":
+    _send(*sys.argv[1:])
