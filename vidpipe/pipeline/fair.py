@@ -33,7 +33,7 @@ class FairQueue(Generic[T]):
         """Waits for room in the source's line. False if the frame has grown too old for it by then.
 
         A burst may use all of `max_age`. Under lasting overload a frame gives way at half of it, so that those
-        which get in are evenly spaced and do not expire in the line. An empty line takes any frame that is left.
+        which get in are evenly spaced and do not expire in the line. An empty line is less choosy.
         """
         line = self._lines[source]
         while True:
@@ -42,8 +42,8 @@ class FairQueue(Generic[T]):
                     raise Stopped
                 now = time.monotonic()
                 if not (expired := self._pop_expired(line, now)):
-                    strict = line.items and now - line.dropped_at < _CALM_AFTER
-                    if (left := arrived + max_age * (0.5 if strict else 1) - now) <= 0:
+                    share = 1.0 if now - line.dropped_at > _CALM_AFTER else 0.5 if line.items else 0.8
+                    if (left := arrived + max_age * share - now) <= 0:
                         line.dropped_at = now
                         return False
                     if len(line.items) < self._depth:

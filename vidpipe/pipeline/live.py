@@ -5,6 +5,7 @@ from contextlib import closing
 from time import perf_counter
 from typing import Any
 
+from vidpipe.devices.host import give_way
 from vidpipe.pipeline.channel import Stopped
 from vidpipe.pipeline.contracts import LiveSource
 from vidpipe.pipeline.fair import FairQueue
@@ -37,6 +38,7 @@ class LivePipeline(Pipeline):
     def _follow(self, busy: list[float], index: int) -> None:
         source, resizing = self._sources[index], self.stages["resize"].busy
         sequence = lost = 0
+        give_way(10)  # or a crowd of decoders would starve the model of the cores, for frames that it then drops
         with closing(source.read()) as items:
             began = perf_counter()
             for item in items:

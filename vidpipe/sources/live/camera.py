@@ -17,7 +17,7 @@ from vidpipe.sources.live.tape import Entry, Reader, Tape
 from vidpipe.sources.timeline import Selection, Selector
 
 DEFAULT_MAX_AGE = 1.0  # real cameras pause for half a second around keyframes, and then send a burst
-_GIVE_UP = 1.25  # a packet this many times too old shows that decoding itself cannot keep up
+_GIVE_UP = 1.05  # a packet this many times too old shows that decoding itself cannot keep up
 _KEPT = 10.0  # seconds that drawing may lag
 
 
