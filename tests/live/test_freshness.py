@@ -1,6 +1,7 @@
 """What is dropped under overload, and what is not."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 
@@ -12,6 +13,7 @@ from vidpipe.assembly import Assembly
 from vidpipe.config import load_settings
 from vidpipe.pipeline import fair
 from vidpipe.pipeline.fair import FairQueue
+from vidpipe.pipeline.turns import Turns
 from vidpipe.sources.decoder import CpuDecoder
 from vidpipe.sources.live.stamps import Stamps
 from vidpipe.sources.opening import distinct, inspect
@@ -45,6 +47,19 @@ def test_a_burst_may_use_all_of_max_age_but_overload_only_half(clock):
     assert [queue.admit(0, clock.now - age, 1) for age in (0.9, 1.1, 0.9, 0.4)] == [True, False, False, True]
     clock.now += 6
     assert queue.admit(0, clock.now - 0.9, 1)
+
+
+def test_the_least_served_decodes_first_and_a_stuck_one_holds_up_none():
+    turns, order = Turns(3, 1), []
+    turns.count(1, 5)
+
+    def decode(source):
+        with turns.turn(source):
+            order.append(source)
+
+    with turns.turn(0), ThreadPoolExecutor() as pool:  # which ends only when both have had their turn
+        pool.map(decode, (1, 2))
+    assert order == [2, 1]
 
 
 def overloaded(feed, ssd, device, cameras, slow_down):

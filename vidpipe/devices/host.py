@@ -24,12 +24,12 @@ def cores() -> int:
     return count
 
 
-def give_way(steps: int = 19) -> None:
+def give_way() -> None:
     """Lowers the priority of the calling thread and of those it starts. Only Linux has this per thread."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             thread = threading.get_native_id()
-            os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + steps)
+            os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 10)
 
 
 def require_opencv(purpose: str) -> ModuleType:

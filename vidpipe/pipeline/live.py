@@ -5,11 +5,12 @@ from contextlib import closing
 from time import perf_counter
 from typing import Any
 
-from vidpipe.devices.host import give_way
+from vidpipe.devices.host import cores
 from vidpipe.pipeline.channel import Stopped
 from vidpipe.pipeline.contracts import LiveSource
 from vidpipe.pipeline.fair import FairQueue
 from vidpipe.pipeline.runner import Pipeline, Ticket
+from vidpipe.pipeline.turns import Turns
 from vidpipe.records import Gap, Notice
 
 _PATIENCE = 0.005  # seconds that a frame waits for its batch to fill
@@ -24,10 +25,15 @@ class LivePipeline(Pipeline):
         count, model = len(self._sources), self._model
         depth = max(2, -(-2 * model.frames_per_batch * model.detect_threads // count))
         self._fair = FairQueue(count, depth, model.frames_per_batch, _PATIENCE, self._expire)
+        self._turns = Turns(count, cores())
         self._take: Callable[[], list[Ticket]] = self._fair.take
         self._channels: list[Any] = [self._fair, self._detected]
         self._add("decode", count, self._follow)
         self._add("resize", count, None)
+
+    def _deliver(self, index: int, tickets: list[Ticket]) -> None:
+        self._turns.count(index, len(tickets))
+        super()._deliver(index, tickets)
 
     def _expire(self, ticket: Ticket) -> None:
         self._model.discard(ticket.input)
@@ -38,10 +44,13 @@ class LivePipeline(Pipeline):
     def _follow(self, busy: list[float], index: int) -> None:
         source, resizing = self._sources[index], self.stages["resize"].busy
         sequence = lost = 0
-        give_way(10)  # or a crowd of decoders would starve the model of the cores, for frames that it then drops
         with closing(source.read()) as items:
-            began = perf_counter()
-            for item in items:
+            while True:
+                began = perf_counter()
+                with self._turns.turn(index):
+                    item = next(items, items)
+                if item is items:
+                    break
                 busy[index] += perf_counter() - began
                 if self._stopping.is_set():
                     raise Stopped
@@ -62,5 +71,4 @@ class LivePipeline(Pipeline):
                     resizing[index] += perf_counter() - began
                     self._fair.put(index, item.arrived + source.max_age, ticket)
                     sequence, lost = sequence + 1, 0
-                began = perf_counter()
         self._fair.finish()

@@ -1,0 +1,51 @@
+"""Shares the cores between live decoders.
+
+Left to the operating system, a crowd of them would starve the model, and each would get what luck gave it.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_LEASE = 0.25  # seconds, after which a turn no longer counts: a stuck decoder holds up no other
+_MOST_OWED = 60  # frames; a camera that was down has no claim to more
+
+
+class Turns:
+    """At most `at_once` decode at a time. Of those that wait, the one with the fewest results goes first."""
+
+    def __init__(self, sources: int, at_once: int) -> None:
+        self._at_once, self._lock = at_once, threading.Lock()
+        self._called = [threading.Condition(self._lock) for _ in range(sources)]
+        self._served, self._most = [0] * sources, 0
+        self._waiting: dict[int, None] = {}
+        self._since: dict[int, float] = {}
+
+    def count(self, source: int, frames: int) -> None:
+        self._served[source] = max(self._served[source] + frames, self._most - _MOST_OWED)
+        self._most = max(self._most, self._served[source])
+
+    @contextmanager
+    def turn(self, source: int) -> Iterator[None]:
+        with self._lock:
+            self._waiting[source] = None
+            self._hand_out()
+            while source in self._waiting:
+                if not self._called[source].wait(_LEASE):
+                    self._hand_out()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._since.pop(source, None)
+                self._hand_out()
+
+    def _hand_out(self) -> None:
+        now = time.monotonic()
+        self._since = {source: since for source, since in self._since.items() if now - since < _LEASE}
+        while self._waiting and len(self._since) < self._at_once:
+            source = min(self._waiting, key=self._served.__getitem__)
+            del self._waiting[source]
+            self._since[source] = now
+            self._called[source].notify()
