@@ -57,3 +57,14 @@ def test_agreement_needs_the_class_the_place_and_a_score():
     }
     for row, matched in tested.items():
         assert agreement([(reference, np.array([row]))]) == (matched, 1)
+
+
+@pytest.mark.parametrize(
+    "what, figure", [("batch", "clips / one file"), ("replay", "replay, ten times the length: time")]
+)
+def test_the_archive_benchmarks_report(cli, ssd, tmp_path, what, figure):
+    done = cli("bench", what, "--model", ssd, "--seconds", 0.01, "--repeats", 1, "--device", "cpu")
+    assert done.returncode == 0, done.stderr
+    assert {one["name"]: one["median"] for one in json.loads((tmp_path / "bench/bench.json").read_text())["figures"]}[
+        figure
+    ] > 0

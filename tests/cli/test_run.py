@@ -145,7 +145,7 @@ def test_a_closed_pipe_ends_the_run_quietly(ssd, long_clip, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize("name", ["full.jsonl", "full.mp4"])
+@pytest.mark.parametrize("name", ["full.jsonl", "full.mp4", "full.parquet", "full.csv", "full.json", "full.html"])
 def test_a_full_disk_is_named(cli, ssd, clip, tmp_path, name):
     (tmp_path / name).symlink_to("/dev/full")
     done = cli("run", clip, "--model", ssd, "-o", name)

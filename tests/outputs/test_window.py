@@ -11,6 +11,7 @@ import pytest
 from PIL import ImageGrab
 
 from tests.support.clips import make_clip, numbered_frame
+from tests.support.servers import until
 from vidpipe.devices.host import opencv
 from vidpipe.outputs.drawing import colour_of
 
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture
 def display():
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "800x600x24", "-nolisten", "tcp"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24", "-nolisten", "tcp"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         yield f":{server.stdout.readline().strip()}"
         server.terminate()
@@ -52,3 +53,17 @@ def test_a_display_that_does_not_answer(cli, ssd, clip):
         1,
         "Error: Cannot open a window: the display unix:4321 does not answer. Leave out --show.\n",
     )
+
+
+def test_cameras_are_shown_side_by_side(ssd, display, spawn, tmp_path):
+    for number in (12, 13):  # a red square, and a green one
+        make_clip(tmp_path / f"{number}.mp4", 10, picture=lambda _, *size, number=number: numbered_frame(number, *size))
+    spawn("run", "12.mp4", "13.mp4", "--loop", "--show", "--model", ssd, env={"DISPLAY": display})
+
+    def columns():
+        screen = np.asarray(ImageGrab.grab(xdisplay=display).convert("RGB")).astype(int)
+        found = [np.nonzero(np.abs(screen - colour).max(axis=2) < 20)[1] for colour in (colour_of(1), colour_of(2))]
+        return min(map(len, found)) > 200 and [one.mean() for one in found]
+
+    left, right = until(columns)
+    assert right - left > 400

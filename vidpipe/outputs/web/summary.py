@@ -138,7 +138,7 @@ def write_summary(path: str, sources: Sequence[Gathered], report: Mapping[str, A
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f'<title>vidpipe summary</title><style>{asset_text("style.css")}</style><body class="narrow"><header>'
         f'<h1>vidpipe summary</h1><span class="faint">{where}</span>'
-        f'</header>{"".join(one.html() for one in sources)}<div class="grid">{"".join(cards)}</div></body></html>\n'
+        f"</header>{''.join(one.html() for one in sources)}{''.join(cards)}</body></html>\n"
     )
     with writing(path):
         Path(path).write_text(page, "utf-8", "replace")
