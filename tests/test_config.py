@@ -51,6 +51,7 @@ def test_files_as_people_save_them(tmp_path, encoding):
         ("start: 5\nend: 5", "not after start"),
         ("score: 0.1\nscore: 0.2", "line 2: 'score' is set twice"),
         ("score: [0.1\nevery: 2", "line 2"),
+        ("score:\xa00.1\nevery: 2", "no-break spaces"),
         ("- score", "key: value"),
         ("a: &a [1]\nb: [*a, *a]", "aliases are not allowed"),
         ("a: " + "[" * 5000, "not valid YAML"),

@@ -80,8 +80,9 @@ _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.nested)
 def read_mapping(path: Path) -> dict[str, Entry]:
     """A YAML file's top-level entries. Keys are lower case with underscores, and scalars are text."""
     entries: dict[str, Entry] = {}
+    text = read_text(path)
     try:
-        loader = _Loader(read_text(path))
+        loader = _Loader(text)
         loader.name = str(path)
         root = loader.get_single_node()
         if root is None:
@@ -98,7 +99,8 @@ def read_mapping(path: Path) -> dict[str, Entry]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         # Messages about tags quote the value, which may be a password.
         problem = "a value that starts with ! needs quotes" if "tag" in str(error.problem) else error.problem
-        raise SettingsError(f"{path}, line {line}: {problem}. Correct the YAML there.") from None
+        remedy = "Correct the YAML there" + ", and replace the file's no-break spaces" * ("\xa0" in text)
+        raise SettingsError(f"{path}, line {line}: {problem}. {remedy}.") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid YAML: {brief(error)}. Correct it.") from error
     return entries

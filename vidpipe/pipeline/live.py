@@ -14,6 +14,7 @@ from vidpipe.pipeline.turns import Turns
 from vidpipe.records import Gap, Notice
 
 _PATIENCE = 0.005  # seconds that a frame waits for its batch to fill
+_END = object()
 
 
 class LivePipeline(Pipeline):
@@ -48,8 +49,8 @@ class LivePipeline(Pipeline):
             while True:
                 began = perf_counter()
                 with self._turns.turn(index):
-                    item = next(items, items)
-                if item is items:
+                    item: Any = next(items, _END)
+                if item is _END:
                     break
                 busy[index] += perf_counter() - began
                 if self._stopping.is_set():
