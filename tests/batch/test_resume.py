@@ -1,7 +1,9 @@
 """Kills, full disks and second processes. The results must equal those of one clean run, to the byte."""
 
 import random
+import shutil
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -14,15 +16,24 @@ from tests.support.servers import until
 LEDGER = ("received", "detected", "skipped", "damaged", "state", "counts")
 
 
-@pytest.fixture
-def long_archive(stretch, batch, tmp_path):
-    """With a file that can only be decoded in sequence. Gives a function that compares a folder with a clean run's."""
-    (tmp_path / "archive").mkdir()
-    (tmp_path / "archive/long.ts").write_bytes(stretch * 60)
-    raw = make_clip(tmp_path / "archive/raw.h264", 72, picture=moving_square(4))
+@pytest.fixture(scope="module")
+def clean_run(stretch, ssd, tmp_path_factory):
+    """With a file that can only be decoded in sequence."""
+    folder = tmp_path_factory.mktemp("clean")
+    (folder / "archive").mkdir()
+    (folder / "archive/long.ts").write_bytes(stretch * 60)
+    raw = make_clip(folder / "archive/raw.h264", 72, picture=moving_square(4))
     raw.write_bytes(raw.read_bytes() * 30)
-    (tmp_path / "pipeline.yaml").write_text("lines: {door: [[0.5, 1], [0.5, 0]]}\nevery: 2\nfps: 20\ninterval: 30")
-    batch("archive", out="clean")
+    (folder / "pipeline.yaml").write_text("lines: {door: [[0.5, 1], [0.5, 0]]}\nevery: 2\nfps: 20\ninterval: 30")
+    subprocess.run([sys.executable, "-m", "vidpipe", "batch", "archive", "--out", "clean", "--model", ssd], cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def long_archive(clean_run, tmp_path):
+    """Gives a function that compares a folder with the clean run's."""
+    shutil.copytree(clean_run, tmp_path, dirs_exist_ok=True)
+    assert len(contents(tmp_path / "clean")) == 6
 
     def compare(folder):
         assert contents(folder) == contents(tmp_path / "clean")

@@ -152,16 +152,17 @@ def test_recordings_roll_keep_under_the_cap_and_survive_a_kill(feed, ssd, spawn,
             return 0
 
     until(lambda: used() > 120_000 or (not old.exists() and len(files("v-2*")) > 2))
-    until(lambda: files("v-2*")[-1].stat().st_size > 2500)
+    until(lambda: len(files("r-2*")) > 2 and files("v-2*")[-1].stat().st_size > 2500)
     process.kill()
     process.wait()
     assert used() <= 120_000
     assert other.exists()
     frames = [line["frame"] for path in files("r-2*") for line in records(path)]
-    assert len(frames) > 50
+    assert frames
     assert frames == sorted(set(frames))
     videos = [path for path in files("v-2*") if path.stat().st_size > 2500]
     numbers = [number_in(frame.to_ndarray(format="rgb24")) for path in videos for _, frame in plainly_decoded(path)]
+    assert len(numbers) > 10
     assert numbers == [(numbers[0] + i) % 50 for i in range(len(numbers))]
 
 

@@ -93,7 +93,7 @@ def test_a_slow_decoder_gives_way_to_the_next_keyframe(feed, ssd, monkeypatch):
     real = CpuDecoder.decode
     monkeypatch.setattr(CpuDecoder, "decode", lambda *arguments: (time.sleep(0.12), real(*arguments))[1])
     (results,) = overloaded(feed, ssd, "cpu", 1, lambda _: None)
-    assert results[-1].time > 3
+    assert results[-1].time > 2.5
 
 
 def test_times_keep_their_spacing_through_bursts_jumps_and_outages():

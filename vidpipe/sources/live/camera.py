@@ -107,7 +107,7 @@ class Camera:
         elif age > self.max_age * _GIVE_UP or (age > self.max_age and self._tape.key_ahead(self._tape.main)):
             yield from self._frames(player.drain(), entry.arrived)
             yield self._gap("dropped")
-        elif player.needs_key and not key:
+        elif player.needs_key and (not key or age > self.max_age / 2):  # a late start would never catch up
             yield self._gap("dropped")
         else:
             yield from self._frames(player.feed(entry), entry.arrived)

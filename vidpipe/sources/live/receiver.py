@@ -151,7 +151,8 @@ class Receiver:
             elif form in _UNSTAMPED and not self._finite:
                 stated = self._heard
             before, period = self._stamps.latest, float(1 / info.rate)
-            stamp = self._stamps.stamp(stated, period, self._heard, real_time=not (paced or self._finite))
+            real_time = not (paced or self._finite)
+            stamp = self._stamps.stamp(stated, period, self._heard, real_time=real_time, key=packet.is_keyframe)
             if paced:
                 self._pace(0.0 if before is None else (self._stamps.latest or 0.0) - before)
             if self.state != "up":

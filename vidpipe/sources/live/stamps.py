@@ -22,7 +22,7 @@ class Stamps:
         """The next stamp has nothing to do with the last. Unless `seamless`, the time between them has passed."""
         self._offset, self._seamless = None, seamless
 
-    def stamp(self, stated: float | None, period: float, arrived: float, *, real_time: bool) -> int:
+    def stamp(self, stated: float | None, period: float, arrived: float, *, real_time: bool, key: bool = False) -> int:
         """In microseconds, and unlike any recent one."""
         latest, passed = self.latest, arrived - self._arrived
         if latest is None:
@@ -34,7 +34,8 @@ class Stamps:
             self._offset, self._seamless = None, True
         else:
             ahead = stated + (self._offset or 0) - (latest or 0)
-            if self._offset is None or ahead < -_BACKWARDS or (real_time and ahead > passed + _FORWARDS):
+            backwards = ahead < (0 if key else -_BACKWARDS)  # no frame before a keyframe is shown after it
+            if self._offset is None or backwards or (real_time and ahead > passed + _FORWARDS):
                 self._offset = following - stated
             seconds = stated + self._offset
         stamp = round(seconds * 1e6)
