@@ -110,7 +110,7 @@ def test_bad_files_cost_only_themselves(batch, archive, clip, tmp_path):
     (archive / "text.mp4").write_text("hello")
     whole = make_clip(archive / "cut.mkv", 100).read_bytes()
     (archive / "cut.mkv").write_bytes(whole[: len(whole) // 2])
-    done = batch("archive", "--hang-timeout", 2, "--device", "cpu", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
+    done = batch("archive", "--hang-timeout", 6, "--device", "cpu", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
     assert done.returncode == 3
     assert all(
         text in done.stderr

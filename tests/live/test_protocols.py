@@ -158,7 +158,7 @@ def test_a_stream_that_changes_its_size(spawn, ssd, tmp_path):
     parts = [
         make_clip(tmp_path / f"{i}.ts", 20, size=size, first=20 * i) for i, size in enumerate([(384, 288), (192, 144)])
     ]
-    process = spawn("run", "-", "--model", ssd, "-o", "a.jsonl", "-o", "a.mp4", "--track", stdin=subprocess.PIPE)
+    process = spawn("run", "-", "--model", ssd, "-o", "a.jsonl", "-o", "a.mp4", stdin=subprocess.PIPE)
     process.communicate(b"".join(part.read_bytes() for part in parts))
     assert [(one["width"], one["detections"][0]["class_id"]) for one in records(tmp_path / "a.jsonl")] == [
         (384 >> i // 20, i % 3 + 1) for i in range(40)

@@ -147,7 +147,7 @@ def test_the_main_track_is_taken_and_not_the_cover_or_a_preview(master, ssd, tmp
 
 
 def test_a_wrong_count_in_the_header_loses_no_frame(ssd, tmp_path):
-    data = bytearray(make_clip(tmp_path / "a.avi", 30, codec="mpeg4", options={"q": "2"}).read_bytes())
+    data = bytearray(make_clip(tmp_path / "a.avi", 30, codec="mpeg4", options={"qmax": "2"}).read_bytes())
     for at in (data.index(b"avih") + 24, data.index(b"strh") + 40):
         data[at : at + 4] = (7).to_bytes(4, "little")
     (tmp_path / "a.avi").write_bytes(data)

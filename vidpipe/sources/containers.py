@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 
 MOST_PIXELS, MOST_STREAMS = 100_000_000, 256  # 12K video has 80 million
-LIMITS = {"max_pixels": str(MOST_PIXELS), "max_streams": str(MOST_STREAMS + 1)}
+DECODER_LIMITS, CONTAINER_LIMITS = {"max_pixels": str(MOST_PIXELS)}, {"max_streams": str(MOST_STREAMS + 1)}
 NETWORK = "tcp,udp,rtp,tls,http,https,httpproxy,crypto,rtmp,rtmps"
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -25,5 +25,7 @@ def _self_contained() -> dict[str, str]:
 def open_container(path: Path | str | None, *, playlists: bool = False) -> InputContainer:
     allowed = {"protocol_whitelist": f"file,{NETWORK}", "rw_timeout": "10000000"} if playlists else _self_contained()
     # The prefix stops FFmpeg from reading "a:b.mp4" as a protocol.
-    opened: InputContainer = av.open(f"file:{path}", options=LIMITS, container_options=allowed, **ANY_TAGS)
+    opened: InputContainer = av.open(
+        f"file:{path}", options=DECODER_LIMITS, container_options=allowed | CONTAINER_LIMITS, **ANY_TAGS
+    )
     return opened

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import av
 
 from vidpipe.records import Picture
-from vidpipe.sources.containers import LIMITS
+from vidpipe.sources.containers import DECODER_LIMITS
 from vidpipe.sources.pictures import HostPicture
 from vidpipe.sources.probe import VideoInfo, fresh_context
 
@@ -33,8 +33,9 @@ class CpuDecoder:
     def __init__(self, info: VideoInfo, threads: int) -> None:
         # A context made by the demuxer has everything that the container says of the codec.
         self._container = container = info.open() if info.path else None
-        self._context: Any = container.streams[info.stream].codec_context if container else fresh_context(info)
-        self._context.options = dict(LIMITS)
+        stream: Any = container and container.streams[info.stream]
+        self._context = stream.codec_context if container else fresh_context(info)
+        self._context.options = dict(DECODER_LIMITS)
         self._context.thread_count = threads
         self._context.thread_type = "AUTO"
         self._shown = info.presentation

@@ -18,7 +18,7 @@ from av.stream import Disposition
 from vidpipe.addresses import is_url
 from vidpipe.errors import SourceError, brief
 from vidpipe.records import Layout
-from vidpipe.sources.containers import LIMITS, MOST_PIXELS, MOST_STREAMS, PLAYLIST_STARTS, open_container
+from vidpipe.sources.containers import DECODER_LIMITS, MOST_PIXELS, MOST_STREAMS, PLAYLIST_STARTS, open_container
 from vidpipe.sources.pictures import Colour, HostPicture, Presentation, orientation_of
 
 # Codecs with one frame in each packet, whose keyframes can be checked or trusted.
@@ -63,7 +63,7 @@ class VideoInfo:
 def fresh_context(info: VideoInfo) -> Any:
     """A decoder for a live source, whose own lasts only as long as its connection."""
     context: Any = av.CodecContext.create(info.codec, "r")
-    context.options = dict(LIMITS)
+    context.options = dict(DECODER_LIMITS)
     context.extradata = info.extradata or None
     context.width, context.height, context.pix_fmt = info.layout.width, info.layout.height, info.pixel_format
     return context
@@ -73,7 +73,8 @@ def main_stream(container: InputContainer) -> av.VideoStream | None:
     streams = [one for one in container.streams.video if not one.disposition & Disposition.attached_pic]
 
     def rank(one: av.VideoStream) -> tuple[bool, int]:
-        return bool(one.disposition & Disposition.default), one.width * one.height if one.codec_context else 0
+        context = one.codec_context
+        return bool(one.disposition & Disposition.default), context.width * context.height if context else 0
 
     return max(streams, key=rank, default=None)
 
@@ -124,7 +125,7 @@ def _inspect(name: str, path: Path, container: InputContainer) -> VideoInfo:
     if context is None or stream.time_base is None:
         raise SourceError(f"{name} uses a codec that FFmpeg cannot decode. Convert it to H.264.")
 
-    context.options = dict(LIMITS)
+    context.options = dict(DECODER_LIMITS)
     packets = packets_of(container, stream.index)
     stamps: list[int | None] = []
     frames: list[av.VideoFrame] = []

@@ -13,7 +13,7 @@ from vidpipe import addresses
 from vidpipe.addresses import Address
 from vidpipe.config import Settings
 from vidpipe.errors import SettingsError, SourceError, brief
-from vidpipe.sources.containers import ANY_TAGS, LIMITS, NETWORK, open_container
+from vidpipe.sources.containers import ANY_TAGS, CONTAINER_LIMITS, DECODER_LIMITS, NETWORK, open_container
 from vidpipe.sources.probe import probe
 
 STDIN = "-"
@@ -34,7 +34,9 @@ class Inlet:
     def open(self, timeout: float | None) -> InputContainer:
         if self.kind == "file":
             return open_container(self.target, playlists=self.playlists)
-        opened: Any = av.open(self.target, "r", self.format, LIMITS, self.options, timeout=timeout, **ANY_TAGS)
+        opened: Any = av.open(
+            self.target, "r", self.format, DECODER_LIMITS, self.options | CONTAINER_LIMITS, timeout=timeout, **ANY_TAGS
+        )
         return opened  # type: ignore[no-any-return]
 
 
@@ -106,7 +108,7 @@ def inlet_of(name: str, settings: Settings, user: str | None = None, password: s
         options |= {"rtsp_transport": settings.transport, "allowed_media_types": "video", "probesize": "32"}
         options |= {"timeout": microseconds, "buffer_size": str(4 << 20)}
     else:
-        options |= {"rw_timeout": microseconds, "live_start_index": "-2"}
+        options |= {"rw_timeout": microseconds} | ({"live_start_index": "-2"} if ".m3u8" in address.rest else {})
     return Inlet(address.scheme, address.whole, None, options)
 
 
