@@ -11,7 +11,13 @@ from vidpipe.cli import batch, bench, doctor, evaluate, models, replay, run, zon
 from vidpipe.cli.terminal import say
 from vidpipe.errors import VidpipeError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
+)
 app.command()(run.run)
 app.command()(batch.batch)
 app.command()(replay.replay)

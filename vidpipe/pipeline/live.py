@@ -36,6 +36,11 @@ class LivePipeline(Pipeline):
         self._turns.count(index, len(tickets))
         super()._deliver(index, tickets)
 
+    def _deadline(self, arrived: float, max_age: float) -> float:
+        """Leaves time for the model itself."""
+        per_frame = sum(self.stages["detect"].busy) / max(1, self.inferred)
+        return arrived + max_age - min(per_frame, max_age / 10)
+
     def _expire(self, ticket: Ticket) -> None:
         self._model.discard(ticket.input)
         with self._counting:
@@ -70,6 +75,6 @@ class LivePipeline(Pipeline):
                     began = perf_counter()
                     ticket = self._ticket(index, item._replace(sequence=sequence), lost)
                     resizing[index] += perf_counter() - began
-                    self._fair.put(index, item.arrived + source.max_age, ticket)
+                    self._fair.put(index, self._deadline(item.arrived, source.max_age), ticket)
                     sequence, lost = sequence + 1, 0
         self._fair.finish()
