@@ -67,9 +67,13 @@ def colours(rgb):
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_same_picture_same_boxes(master, ssd, tmp_path, device, name):
+@pytest.mark.parametrize(
+    "device, decoder",
+    [("cpu", "cpu"), *(pytest.param("cuda:0", one, marks=pytest.mark.gpu) for one in ("auto", "cpu"))],
+)
+def test_same_picture_same_boxes(master, ssd, tmp_path, device, decoder, name):
     ffmpeg("-i", master, *FORMS[name].split(), path := tmp_path / name)
-    results = list(vidpipe.detect(path, model=ssd, device=device))
+    results = list(vidpipe.detect(path, model=ssd, device=device, decoder=decoder))
     assert [(one.frame, square_in(one), number_in(one.image)) for one in results] == [
         (i, square_of(i), i) for i in range(COUNT)
     ]
