@@ -8,6 +8,7 @@ import pytest
 from vidpipe.bench.agreement import agreement
 from vidpipe.bench.figures import Figure
 from vidpipe.bench.resize_matrix import ResizeBench, bytes_moved
+from vidpipe.bench.rig import rate_of
 from vidpipe.devices.host import opencv
 
 
@@ -30,6 +31,11 @@ def test_the_resize_matrix_on_a_gpu():
     bench = ResizeBench(0, 100, 1, ((960, 540), (30, 16)))
     list(bench.run())
     assert np.isnan(bench.matrices["vidpipe, % of copy bandwidth"]).tolist() == [[False, True], [False, True]]
+
+
+def test_a_sample_that_is_shorter_than_a_frame_waits_for_one():
+    counts = iter([0, 0, 0])
+    assert rate_of(lambda: next(counts, 1), 0) > 0
 
 
 def test_targets_can_be_missed():

@@ -28,6 +28,7 @@ from vidpipe.sources.probe import probe
 from vidpipe.sources.timeline import Selection
 
 WARM_UP = 2.0  # seconds of a run that are not measured
+_LONGEST_STALL = 60.0
 
 
 def first_line(process: "subprocess.Popen[str]", what: str) -> str:
@@ -111,6 +112,9 @@ class Rig:
 
 
 def rate_of(count: Callable[[], int], seconds: float) -> float:
+    """Over `seconds`, or until the count first moves if that takes longer: ratios divide by it."""
     before, began = count(), time.perf_counter()
     time.sleep(seconds)
+    while count() == before and time.perf_counter() - began < seconds + _LONGEST_STALL:
+        time.sleep(0.001)
     return (count() - before) / (time.perf_counter() - began)
