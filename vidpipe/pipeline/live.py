@@ -11,7 +11,7 @@ from vidpipe.pipeline.contracts import LiveSource
 from vidpipe.pipeline.fair import FairQueue
 from vidpipe.pipeline.runner import Pipeline, Ticket
 from vidpipe.pipeline.turns import Turns
-from vidpipe.records import Gap, Notice
+from vidpipe.records import FrameResult, Gap, Notice
 
 _PATIENCE = 0.005  # seconds that a frame waits for its batch to fill
 _END = object()
@@ -32,9 +32,9 @@ class LivePipeline(Pipeline):
         self._add("decode", count, self._follow)
         self._add("resize", count, None)
 
-    def _deliver(self, index: int, tickets: list[Ticket]) -> None:
-        self._turns.count(index, len(tickets))
-        super()._deliver(index, tickets)
+    def _deliver(self, index: int, results: list[FrameResult]) -> None:
+        self._turns.count(index, len(results))
+        super()._deliver(index, results)
 
     def _deadline(self, arrived: float, max_age: float) -> float:
         """Leaves time for the model itself."""

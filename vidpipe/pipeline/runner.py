@@ -32,7 +32,6 @@ class Ticket:
     lost: int  # frames before it that had no place in the sequence, and were dropped or damaged
     arrived: float
     wall_time: float | None
-    result: FrameResult | None = None
 
 
 class _Order:
@@ -40,16 +39,16 @@ class _Order:
 
     def __init__(self) -> None:
         self.next = self._lost = 0
-        self.waiting: dict[int, Ticket | Notice | int] = {}  # a number stands for that many lost frames
+        self.waiting: dict[int, FrameResult | Notice | int] = {}  # a number stands for that many lost frames
+        self.tickets: dict[int, Ticket] = {}  # by frame number: only those with a preview or an arrival time
 
-    def release(self) -> Iterator[list[Ticket] | Notice]:
-        ready: list[Ticket] = []
+    def release(self) -> Iterator[list[FrameResult] | Notice]:
+        ready: list[FrameResult] = []
         while self.next in self.waiting:
             item = self.waiting.pop(self.next)
             self.next += 1
-            if isinstance(item, Ticket):
-                assert item.result is not None
-                item.result.lost, self._lost = self._lost + item.lost, 0
+            if isinstance(item, FrameResult):
+                item.lost, self._lost = self._lost + item.lost, 0
                 ready.append(item)
             elif isinstance(item, int):
                 self._lost += item
@@ -258,19 +257,21 @@ class Pipeline:
     def _file_results(self, tickets: list[Ticket], raw: Any) -> None:
         boxes = self._model.finish([ticket.input for ticket in tickets], raw)
         for ticket, (found, weak) in zip(tickets, boxes, strict=True):
-            origin = self._sources[ticket.source].origin
-            ticket.result = FrameResult(
-                origin, ticket.number, ticket.time, ticket.size, found, weak, 0, ticket.wall_time
+            origin, order = self._sources[ticket.source].origin, self._orders[ticket.source]
+            order.waiting[ticket.sequence] = FrameResult(
+                origin, ticket.number, ticket.time, ticket.size, found, weak, ticket.lost, ticket.wall_time
             )
-            ticket.input = None
-            self._orders[ticket.source].waiting[ticket.sequence] = ticket
+            if ticket.arrived or ticket.preview:
+                order.tickets[ticket.number] = ticket
 
-    def _deliver(self, index: int, tickets: list[Ticket]) -> None:
-        results = [ticket.result for ticket in tickets if ticket.result is not None]
+    def _deliver(self, index: int, results: list[FrameResult]) -> None:
         for sink in self._sinks:
             sink(index, results)
         self.ledgers[index].detected += len(results)
-        for ticket, result in zip(tickets, results, strict=True):
+        tickets = self._orders[index].tickets
+        for result in results if tickets else ():
+            if (ticket := tickets.pop(result.frame, None)) is None:
+                continue
             if ticket.arrived:
                 self.latencies[index].add(monotonic() - ticket.arrived)
             if self._viewer and ticket.preview:  # after the sinks, which may add track ids
