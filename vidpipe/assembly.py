@@ -76,8 +76,7 @@ class Assembly:
                 if isinstance(source, Camera)
                 else start_of(address_of(name, self._settings), source.info.created, own)
             )
-            sifted = (own.score, own.classes) == (self._shared.score, self._shared.classes)
-            made.append(Analyst(name, own, self.model.identity.labels, start, sifted=sifted))
+            made.append(Analyst(name, own, self.model.identity.labels, start, made_with=self._shared))
         return made
 
     def check_cameras(self) -> None:

@@ -34,7 +34,7 @@ from vidpipe.sources.opening import AnySource
 from vidpipe.sources.probe import VideoInfo
 from vidpipe.sources.timeline import Selection
 
-META_VERSION = 1
+META_VERSION = REPORT_VERSION = 1
 _DEFAULT_ROLL = 600.0  # where only a cap is given
 
 
@@ -128,8 +128,10 @@ class Delivery:
 
     def tick(self) -> None:
         """A camera that is down gives no results, but its intervals pass all the same."""
+        if not self._live:
+            return
         with self._lock:
-            for feed in self._feeds if self._live else ():
+            for feed in self._feeds:
                 self._report(feed, [], feed.analyst.counts(time.time()))
 
     def end(self) -> None:

@@ -32,6 +32,10 @@ class OutputError(VidpipeError):
     """An output cannot be written."""
 
 
+class ReaderLeft(Exception):
+    """The other end of the pipe closed, as `head` does."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a misspelt name: the nearest valid one, or the first few if none is near."""
     names = list(choices)

@@ -9,10 +9,9 @@ from typing import Any
 from vidpipe.addresses import shown
 from vidpipe.assembly import Assembly
 from vidpipe.config import Settings
-from vidpipe.delivery import Delivery, Feed, check_outputs, facts_of
-from vidpipe.errors import SettingsError, SourceError
+from vidpipe.delivery import REPORT_VERSION, Delivery, Feed, check_outputs, facts_of
+from vidpipe.errors import ReaderLeft, SettingsError, SourceError
 from vidpipe.outputs.paths import plan_targets, write_json
-from vidpipe.outputs.textfile import ReaderLeft
 from vidpipe.pipeline.accounts import Ledger, name_bottleneck, percentile
 from vidpipe.records import Notice, Pixels
 from vidpipe.sources.images import ImageSet
@@ -21,7 +20,6 @@ from vidpipe.sources.live.inlets import Inlet
 from vidpipe.sources.opening import Media, address_of, annotated_kind, distinct, inspect, names_from
 from vidpipe.viewing import Viewing
 
-REPORT_VERSION = 1
 _TICK = 0.1
 _LAST_FRAMES = 3.0  # seconds that a stopped live run waits for its recordings to catch up
 
@@ -101,10 +99,7 @@ class Job:
             self.delivery.notice(index, one)
             on_notice(one)
 
-        try:
-            self.delivery = Delivery(self.feeds, self.targets, self.settings, assembly.model.identity.facts, self._warn)
-        except ReaderLeft:
-            raise SystemExit(130) from None
+        self.delivery = Delivery(self.feeds, self.targets, self.settings, assembly.model.identity.facts, self._warn)
         with closing(self.delivery):
             wall = self.viewing.wall([feed.analyst.settings for feed in self.feeds], show)
             self.pipeline = assembly.pipeline_type(
@@ -119,9 +114,9 @@ class Job:
             while (not self.interrupted or time.monotonic() < patience) and not self.delivery.wait(_TICK):
                 tick()
         self._warn_of_losses()
-        self.delivery.summarise(self.report())
+        self.delivery.summarise(report := self.report())
         if self.settings.report:
-            write_json(self.settings.report, self.report())
+            write_json(self.settings.report, report)
 
     def _detect(self, tick: Callable[[], None]) -> None:
         self.pipeline.start()

@@ -11,18 +11,16 @@ from typing import Any, NamedTuple
 from vidpipe.analytics.analyst import Analyst
 from vidpipe.analytics.clocks import start_of
 from vidpipe.config import BOXES, Settings
-from vidpipe.delivery import Delivery, Feed, check_outputs
+from vidpipe.delivery import REPORT_VERSION, Delivery, Feed, check_outputs
 from vidpipe.errors import SettingsError, SourceError
 from vidpipe.outputs.paths import annotated_suffix, meta_path, plan_targets, stem_of, write_json
 from vidpipe.outputs.results.stored import Stored
-from vidpipe.outputs.textfile import ReaderLeft
 from vidpipe.pipeline.accounts import Ledger
 from vidpipe.records import FrameResult, Notice, class_ids
 from vidpipe.sources.files import Fetcher, FileSource
 from vidpipe.sources.opening import address_of, annotated_kind, inspect, open_source
 from vidpipe.sources.probe import probe
 
-REPORT_VERSION = 1
 Warn = Callable[[str], None]
 _CHUNK = 256  # results that go to the outputs at once
 _REPLAYED = ("score", "weak_score", "classes")
@@ -181,23 +179,21 @@ class Replay:
 
     def run(self, tick: Callable[[], None] = lambda: None) -> None:
         began = perf_counter()
-        try:
-            self.delivery = Delivery(list(self.feeds.values()), self.targets, self.settings, self._model, self._warn)
-            with closing(self.delivery):
-                for clip in self._clips:
-                    self._play(clip, tick)
-                self.delivery.end()
-                self._seconds = perf_counter() - began
-                while not self.interrupted and not self.delivery.wait(0.1):
-                    tick()
-        except ReaderLeft:
-            raise SystemExit(130) from None
-        self.delivery.summarise(self.report())
+        self.delivery = Delivery(list(self.feeds.values()), self.targets, self.settings, self._model, self._warn)
+        order = {name: index for index, name in enumerate(self.feeds)}
+        with closing(self.delivery):
+            for clip in self._clips:
+                self._play(clip, order, tick)
+            self.delivery.end()
+            self._seconds = perf_counter() - began
+            while not self.interrupted and not self.delivery.wait(0.1):
+                tick()
+        self.delivery.summarise(report := self.report())
         if self.settings.report:
-            write_json(self.settings.report, self.report())
+            write_json(self.settings.report, report)
 
-    def _play(self, clip: Clip, tick: Callable[[], None]) -> None:
-        order, last = {name: index for index, name in enumerate(self.feeds)}, dict[str, int]()
+    def _play(self, clip: Clip, order: dict[str, int], tick: Callable[[], None]) -> None:
+        last: dict[str, int] = {}
         for name in set(clip.feeds.values()) if clip.joined else ():
             self.delivery.next_clip(order[name], clip.start)
         items: Iterator[Any] = (

@@ -23,15 +23,22 @@ _SEAM = 1.5  # clips whose clocks are this close follow each other: names give w
 class Analyst:
     """`start` is the clock at the source's time 0, if known. Results with a wall time need none.
 
-    `sifted` says that the results already have this source's score and classes.
+    `made_with` are the model's settings, where known: what it has filtered already is not filtered again.
     """
 
     def __init__(
-        self, name: str, settings: Settings, labels: Mapping[int, str], start: float | None, *, sifted: bool = False
+        self,
+        name: str,
+        settings: Settings,
+        labels: Mapping[int, str],
+        start: float | None,
+        *,
+        made_with: Settings | None = None,
     ) -> None:
         self.name, self.settings, self._labels, self._start = name, settings, labels, start
         self.totals: Counter[tuple[str, str, str]] = Counter()
         self.dated = start is not None
+        sifted = made_with is not None and (made_with.score, made_with.classes) == (settings.score, settings.classes)
         self._idle = sifted and not (settings.tracks or settings.ignore)
         self._classes = class_ids(settings.classes, labels) if settings.classes else None
         class_ids(settings.blur or (), labels)

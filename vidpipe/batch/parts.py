@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from vidpipe.outputs.paths import writing
+from vidpipe.outputs.paths import write_all, writing
 from vidpipe.records import Detections, FrameResult, Origin, all_rows
 
 VERSION = 1
@@ -88,10 +88,8 @@ class Part:
         self.detected, self.lost = self.detected + len(frames), self.lost + int(frames["lost"].sum())
 
     def _append(self, kind: bytes, data: bytes) -> None:
-        left = memoryview(_HEAD.pack(kind, len(data), zlib.crc32(kind + data)) + data)
         with writing(self._path):
-            while left:
-                left = left[self._file.write(left) :]
+            write_all(self._file, _HEAD.pack(kind, len(data), zlib.crc32(kind + data)) + data)
 
     def _chunks(self) -> Iterator[tuple[bytes, bytes, int]]:
         with self._path.open("rb") as file:

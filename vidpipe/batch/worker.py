@@ -25,7 +25,7 @@ from vidpipe.detection.loading import load_model
 from vidpipe.devices.host import cores
 from vidpipe.devices.selection import select_device
 from vidpipe.errors import DeviceError, ModelError, OutputError, SettingsError, SourceError, VidpipeError, brief
-from vidpipe.outputs.paths import Target, writing
+from vidpipe.outputs.paths import Target, write_all, writing
 from vidpipe.pipeline.accounts import Ledger
 from vidpipe.pipeline.runner import Pipeline
 from vidpipe.sources.files import FileSource
@@ -48,7 +48,6 @@ class Worker:
         self._model = load_model(orders.settings, self._device.gpu, self._warn)
         self._steps = 0
         self._running: tuple[Pipeline, list[_Open]] | None = None
-        self._places: set[str] = set()
         self._place("device", f"{self._device.name} ({self._device.detail})")
         self._place("resize", self._model.engine.resize_place)
         self._place("detect", self._model.engine.detect_place)
@@ -97,9 +96,7 @@ class Worker:
         self._tell("warning", message)
 
     def _place(self, stage: str, place: str) -> None:
-        if (line := f"{stage:<7} {place}") not in self._places:
-            self._places.add(line)
-            self._tell("place", line)
+        self._tell("place", f"{stage:<7} {place}")  # the batch prints each line once
 
     def _probe(self, task: Task) -> VideoInfo | None:
         try:
@@ -128,11 +125,10 @@ class Worker:
             with writing(copy):
                 file = copy.open("wb", buffering=0)
             with file, store.open(path, "rb") as remote:
-                while data := memoryview(remote.read(8 << 20)):
+                while data := remote.read(8 << 20):
                     self._steps += 1
                     with writing(copy):
-                        while data:
-                            data = data[file.write(data) :]
+                        write_all(file, data)
         except OutputError:
             copy.unlink(missing_ok=True)
             raise
@@ -167,9 +163,8 @@ class Worker:
             *["mp4"] * self._orders.annotate,
         ]
         drafts = {kind: index.scratch(task.key, f"{kind}-draft") for kind in kinds}
-        sifted = (own.score, own.classes) == (self._orders.settings.score, self._orders.settings.classes)
         start = start_of(task.found.location, source.info.created, own)
-        feed = Feed(Analyst(task.key, own, identity.labels, start, sifted=sifted), source)
+        feed = Feed(Analyst(task.key, own, identity.labels, start, made_with=self._orders.settings), source)
         try:
             targets = [Target(str(path), kind, (0,)) for kind, path in drafts.items()]
             with closing(Delivery([feed], targets, own, identity.facts, lambda _: None, meta=False)) as delivery:

@@ -8,8 +8,9 @@ import typer
 
 from vidpipe import __version__
 from vidpipe.cli import batch, bench, doctor, evaluate, models, replay, run, zones
+from vidpipe.cli.stopping import forget_stdout
 from vidpipe.cli.terminal import say
-from vidpipe.errors import VidpipeError
+from vidpipe.errors import ReaderLeft, VidpipeError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -47,6 +48,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="vidpipe")
+    except ReaderLeft:
+        forget_stdout()
+        sys.exit(130)
     except VidpipeError as error:
         say(f"Error: {error}", "red")
         sys.exit(error.exit_status)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from vidpipe.addresses import is_url
 from vidpipe.config import Settings
@@ -119,6 +119,13 @@ def plan_targets(settings: Settings, sources: Sequence[tuple[str, str]], *, defa
 
 def cannot_write(path: str | Path, error: BaseException) -> OutputError:
     return OutputError(f"Cannot write {path}: {brief(error)}. Choose another place, or make room.")
+
+
+def write_all(file: IO[bytes], data: bytes) -> None:
+    """An unbuffered file may take only a part at a time."""
+    left = memoryview(data)
+    while left:
+        left = left[file.write(left) :]
 
 
 def write_json(path: str | Path, content: Any) -> None:

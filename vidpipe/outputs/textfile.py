@@ -8,11 +8,8 @@ import sys
 from collections.abc import Iterable
 from typing import IO, Any
 
-from vidpipe.outputs.paths import STDOUT, writing
-
-
-class ReaderLeft(Exception):
-    """The other end of the pipe closed, as `head` does."""
+from vidpipe.errors import ReaderLeft
+from vidpipe.outputs.paths import STDOUT, write_all, writing
 
 
 class TextFile:
@@ -55,9 +52,7 @@ class TextFile:
             self._file.close()
 
     def _put(self, data: bytes, footer: bytes) -> None:
-        left = memoryview(data + footer)
-        while left:
-            left = left[self._file.write(left) :]
+        write_all(self._file, data + footer)
         if footer:
             self._file.seek(-len(footer), os.SEEK_CUR)
         self._file.flush()

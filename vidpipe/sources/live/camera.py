@@ -40,7 +40,8 @@ class Camera:
         self._drawing: list[Reader] = []
         self.origin = Origin(name, self._fetch)
         self.faults = self.receiver.faults
-        self._selector = Selector(Selection(settings.start, None, False, settings.fps, settings.every))
+        self._selection = Selection(settings.start, settings.end, False, settings.fps, settings.every)
+        self._selector = Selector(self._selection)
         self._number, self._time, self._wall = 0, -1.0, 0.0
         fresh = "every frame is kept" if lossless else f"frames older than {self.max_age:g} s are dropped"
         self.place = f"{'cpu (FFmpeg)' if self._gpu is None else f'cuda:{gpu} (NVDEC)'}, live: {fresh}"
@@ -88,7 +89,7 @@ class Camera:
                 elif isinstance(item, Notice):
                     yield from self._frames(player.drain(), time.monotonic())
                     yield item
-                elif Selection(end=settings.end).is_past(item.stamp / 1e6):
+                elif self._selection.is_past(item.stamp / 1e6):
                     break
                 else:
                     yield from self._decode(player, item)
