@@ -20,7 +20,7 @@ tiles: none             # auto or COLUMNSxROWS: also detect in overlapping tiles
 device: auto            # auto, cpu or cuda:N; auto takes a GPU if there is one, and fails if it is unusable
 runtime: auto           # on a GPU: fused (vidpipe's kernels) or onnxruntime; auto takes fused where it fits
 precision: auto         # fp16 or fp32; auto is fp16 on a GPU, if it passes its check, and fp32 on the CPU
-batch_size: auto        # pictures per model call; auto is up to 32 on a GPU and 1 on the CPU
+batch_size: auto        # pictures per model call; auto is up to 64 on a GPU and 1 on the CPU
 decoder: auto           # nvdec or cpu; auto takes NVDEC where it works, and says why where it does not
 decoders: auto          # how many parts are decoded at once; 1 decodes in sequence
 allow_playlists: false  # let a local playlist or concat list open the files and addresses that it names

@@ -117,7 +117,7 @@ def test_4_small_frames_cost_the_same_after_a_large_one(ssd, device, monkeypatch
             from vidpipe.devices.cuda import sampling
 
             spy(sampling, "upload", lambda _, host, __: host.nbytes)
-            spy(model.engine.sampler, "_kernel", lambda argument, _: argument[24:])
+            spy(model.engine.sampler, "_kernel", lambda structs, _: [one[24:] for one in structs])
 
         def trace(picture):
             work.clear()

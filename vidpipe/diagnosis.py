@@ -85,7 +85,8 @@ def _nvdec(gpu: int) -> Check:
     import av
 
     from vidpipe.devices.contracts import probe_picture
-    from vidpipe.sources import nvdec
+    from vidpipe.sources.nvdec import Nvdec
+    from vidpipe.sources.nvdec_sessions import NvdecUnavailable
     from vidpipe.sources.probe import probe
 
     with tempfile.TemporaryDirectory() as folder:
@@ -95,8 +96,8 @@ def _nvdec(gpu: int) -> Check:
             frame = av.VideoFrame.from_ndarray(probe_picture(320, 240).astype("uint8"), "rgb24")
             container.mux([*stream.encode(frame), *stream.encode(None)])
         try:
-            nvdec.check(probe(path), gpu)
-        except nvdec.NvdecUnavailable as reason:
+            Nvdec(probe(path), gpu).close()
+        except NvdecUnavailable as reason:
             return Check("FAULT", f"cuda:{gpu}", f"no NVDEC, so video is decoded on the CPU: {reason}.")
     return Check("ok", f"cuda:{gpu}", "NVDEC decoded an H.264 frame to FFmpeg's pixels")
 

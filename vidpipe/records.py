@@ -56,7 +56,7 @@ class Surface(NamedTuple):
     addresses: tuple[int, int, int]
     pitches: tuple[int, int]
     steps: tuple[int, int]
-    stream: Any  # the CUDA stream that wrote them
+    stream: Any  # the PictureStream that they lie on
 
 
 @dataclass(slots=True, eq=False)

@@ -54,10 +54,12 @@ def test_the_least_served_decodes_first_and_a_stuck_one_holds_up_none():
     turns.count(1, 5)
 
     def decode(source):
-        with turns.turn(source):
-            order.append(source)
+        turns.begin(source)
+        order.append(source)
+        turns.end(source)
 
-    with turns.turn(0), ThreadPoolExecutor() as pool:  # which ends only when both have had their turn
+    turns.begin(0)
+    with ThreadPoolExecutor() as pool:  # which ends only when both have had their turn
         pool.map(decode, (1, 2))
     assert order == [2, 1]
 

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.results import adds_up
+from tests.support.servers import until
 from vidpipe.pipeline import runner
 from vidpipe.pipeline.accounts import name_bottleneck
 from vidpipe.pipeline.channel import Channel
@@ -210,3 +211,25 @@ def test_any_mix_of_delays_failures_and_stops(shapes, lost, batch, ending, when)
         assert [(one.frame, one.scores[0]) for one in results] == (kept[: len(results)] if ended_early else kept)
         assert adds_up(asdict(ledger))
         assert (ledger.detected, ledger.dropped >= 0) == (len(results), True)
+
+
+def test_a_source_is_done_once_its_last_result_is_out_and_while_others_go_on():
+    held, release, seen = threading.Event(), threading.Event(), [[], []]
+
+    def hold(number):
+        if number == 15:
+            held.set()
+            release.wait()
+
+    sources = [Numbers(20, 2, step=hold), Numbers(35, 3, lost={34})]
+    pipeline = Pipeline(sources, Echo(), [lambda index, results: seen[index].extend(results)])
+    pipeline.start()
+    try:
+        until(lambda: held.is_set() and pipeline.is_done(1))
+        assert len(seen[1]) == 34
+        until(lambda: len(seen[0]) == 15)
+        assert not pipeline.is_done(0)
+    finally:
+        release.set()
+        pipeline.join()
+    assert (pipeline.is_done(0), len(seen[0])) == (True, 20)

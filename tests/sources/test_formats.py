@@ -66,11 +66,14 @@ def colours(rgb):
     return [rgb[rgb.shape[0] * y // 24, rgb.shape[1] * x // 24].tolist() for x, y in ((20, 20), (5, 5))]
 
 
-@pytest.mark.parametrize("name", FORMS)
-@pytest.mark.parametrize(
+everywhere = pytest.mark.parametrize(
     "device, decoder",
     [("cpu", "cpu"), *(pytest.param("cuda:0", one, marks=pytest.mark.gpu) for one in ("auto", "cpu"))],
 )
+
+
+@everywhere
+@pytest.mark.parametrize("name", FORMS)
 def test_same_picture_same_boxes(master, ssd, tmp_path, device, decoder, name):
     ffmpeg("-i", master, *FORMS[name].split(), path := tmp_path / name)
     results = list(vidpipe.detect(path, model=ssd, device=device, decoder=decoder))
@@ -120,34 +123,25 @@ def test_hdr_is_shown_as_on_an_ordinary_screen(ssd, tmp_path, transfer):
 
 
 @pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
-def test_hdr_is_detected_sensibly(data, tmp_path, device, transfer):
+@everywhere
+def test_hdr_is_detected_sensibly(data, tmp_path, device, decoder, transfer):
     from skimage.data import chelsea
 
     Image.fromarray(chelsea()[:, :450]).save(tmp_path / "a.png")
     sources = [tmp_path / "a.png", as_hdr(tmp_path / "a.png", transfer, tmp_path / "a.mp4")]
-    plain, hdr = vidpipe.detect(sources, model=data("models/ssdlite_mobilenet_v2.onnx"), device=device)
+    plain, hdr = vidpipe.detect(sources, model=data("models/ssdlite_mobilenet_v2.onnx"), device=device, decoder=decoder)
     assert plain.labels[0] == hdr.labels[0] == "cat"
     assert hdr.boxes[0] == pytest.approx(plain.boxes[0], abs=25)
 
 
-def test_the_main_track_is_taken_and_not_the_cover_or_a_preview(master, ssd, tmp_path):
+@everywhere
+def test_the_main_track_is_taken_and_not_the_cover_or_a_preview(master, ssd, tmp_path, device, decoder):
     small = make_clip(tmp_path / "small.mp4", 3, size=(96, 72))
-    inputs = ("-i", master.with_name("7.png"), "-i", small, "-i", master, "-map", 0, "-map", 1, "-map", 2)
-    ffmpeg(
-        *inputs,
-        "-c:v:0",
-        "png",
-        "-disposition:0",
-        "attached_pic",
-        "-disposition:1",
-        "default",
-        "-disposition:2",
-        "default",
-        tmp_path / "a.mp4",
-    )
-    assert [square_in(one) for one in vidpipe.detect(tmp_path / "a.mp4", model=ssd)] == [
-        square_of(i) for i in range(COUNT)
-    ]
+    tracks = "-map 0 -map 1 -map 2 -c:v:0 png -disposition:0 attached_pic -disposition:1 default -disposition:2 default"
+    ffmpeg("-i", master.with_name("7.png"), "-i", small, "-i", master, *tracks.split(), tmp_path / "a.mp4")
+    assert [
+        square_in(one) for one in vidpipe.detect(tmp_path / "a.mp4", model=ssd, device=device, decoder=decoder)
+    ] == [square_of(i) for i in range(COUNT)]
 
 
 def test_a_wrong_count_in_the_header_loses_no_frame(ssd, tmp_path):
@@ -159,27 +153,15 @@ def test_a_wrong_count_in_the_header_loses_no_frame(ssd, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.h264", "a.flv"])
-def test_frames_after_damage_are_found(cli, ssd, tmp_path, name):
+@everywhere
+def test_frames_after_damage_are_found(cli, ssd, tmp_path, device, decoder, name):
     data = bytearray(make_clip(tmp_path / name, 240, options={"crf": "5"}).read_bytes())
     data[len(data) // 2 : len(data) * 6 // 10] = bytes(len(data) * 6 // 10 - len(data) // 2)
     (tmp_path / name).write_bytes(data)
-    done = cli("run", name, "--model", ssd, "-o", "-", "--report", "r.json")
+    done = cli("run", name, "--model", ssd, "-o", "-", "--report", "r.json", "--device", device, "--decoder", decoder)
     lines = [json.loads(line) for line in done.stdout.splitlines()]
-    reference = ffmpeg(
-        "-v",
-        "quiet",
-        "-i",
-        tmp_path / name,
-        "-vsync",
-        "passthrough",
-        "-s",
-        "2x2",
-        "-f",
-        "rawvideo",
-        "-pix_fmt",
-        "gray",
-        "-",
-    )
+    tiny = "-vsync passthrough -s 2x2 -f rawvideo -pix_fmt gray -"
+    reference = ffmpeg("-v", "quiet", "-i", tmp_path / name, *tiny.split())
     assert len(lines) >= len(reference) // 4 - 2
     assert [line["detections"][0]["class_id"] for line in lines[-24:]] == [1, 2, 3] * 8
     (ledger,) = json.loads((tmp_path / "r.json").read_text())["sources"]

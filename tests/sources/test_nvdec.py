@@ -1,10 +1,18 @@
+import gc
+from contextlib import closing
+
+import av
+import numpy as np
 import pytest
 
 import vidpipe
-from tests.support.clips import make_clip, square_in, square_of
+from tests.support.clips import make_clip, number_in, square_in, square_of
+from tests.support.results import records
 from vidpipe.config import load_settings
+from vidpipe.records import Frame
+from vidpipe.sources.bitstream import NalSyntax, syntax_of
 from vidpipe.sources.files import FileSource
-from vidpipe.sources.probe import probe
+from vidpipe.sources.probe import packets_of, probe
 
 
 def source_for(path, gpu, **settings):
@@ -45,3 +53,103 @@ def test_both_decoders_give_the_same_boxes(tmp_path, ssd, name, made):
     for one, other in zip(hardware, software, strict=True):
         assert (one.time, one.width, one.height) == (other.time, other.width, other.height)
         assert (one.boxes.tolist(), one.scores.tolist()) == (other.boxes.tolist(), other.scores.tolist())
+
+
+HEVC = {"codec": "libx265", "options": {"preset": "ultrafast", "x265-params": "log-level=none:keyint=12"}}
+H264, SLICES = ({"options": {"g": "12", "x264-params": f"b-adapt=0:slices={count}"}} for count in (1, 3))
+TAGGED = {"a.mp4": H264, "a.ts": H264, "slices.mkv": SLICES, "hevc.mp4": HEVC, "hevc.ts": HEVC}
+
+
+def frames_of(source):
+    with closing(source):
+        return [(one.number, number_in(one.picture.keep().rgb())) for one in source.read() if isinstance(one, Frame)]
+
+
+@pytest.mark.parametrize("name", TAGGED)
+def test_ffmpeg_finds_each_tag_on_its_own_picture(tmp_path, name):
+    info = probe(str(make_clip(tmp_path / name, 30, **TAGGED[name])))
+    syntax, context = syntax_of(info.codec, info.extradata), av.CodecContext.create(info.codec, "r")
+    with info.open() as container:
+        packets = list(packets_of(container, info.stream))
+    shown = sorted(packet.pts for packet in packets)
+    data = syntax.headers + b"".join(syntax.tagged(one, b"%016d" % shown.index(one.pts)) for one in packets)
+    frames = [frame for one in [*context.parse(data), *context.parse(None), None] for frame in context.decode(one)]
+    assert [number_in(frame.to_ndarray(format="rgb24")) for frame in frames] == list(range(30))
+    for number, frame in enumerate(frames):
+        assert b"%016d" % number in [bytes(one) for one in frame.side_data.values()]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", TAGGED)
+def test_a_lost_picture_does_not_shift_the_others(tmp_path, name, monkeypatch):
+    """The parser gets its tag, and nothing else."""
+    source = source_for(make_clip(tmp_path / name, 60, **TAGGED[name]), 0, decoder="nvdec", decoders=1)
+    tagged, lost = NalSyntax.tagged, []
+
+    def without_some(syntax, packet, tag):
+        data = tagged(syntax, packet, tag)
+        if syntax.classify(packet, False)[1] and len(lost) < 5:  # no other picture refers to it
+            lost.append(packet.pts)
+            return data[: data.index(tag) + 17]
+        return data
+
+    monkeypatch.setattr(NalSyntax, "tagged", without_some)
+    assert frames_of(source) == [(i, i) for i in range(60) if i not in lost]
+    assert len(lost) == 5
+
+
+@pytest.mark.gpu
+def test_frames_that_lose_their_tags_are_known_by_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(NalSyntax, "tagged", lambda syntax, packet, _: syntax.elementary(packet))
+    source = source_for(make_clip(tmp_path / "a.mp4", 60), 0, decoder="nvdec", decoders=1)
+    assert frames_of(source) == [(i, i) for i in range(60)]
+
+
+@pytest.mark.gpu
+def test_sessions_serve_files_with_the_same_headers_and_end_with_the_last(tmp_path):
+    from vidpipe.sources.nvdec_sessions import Session
+
+    def alive():
+        return sum(type(one) is Session for one in gc.get_objects())
+
+    gc.collect()
+    before, counts = alive(), []
+    made = [{"refs": "1", "bf": "0"}, {"refs": "8", "bf": "5", "g": "60"}] * 2
+    paths = [make_clip(tmp_path / f"{i}.mp4", 40, first=100 * i, options=one) for i, one in enumerate(made)]
+    for i, source in enumerate([source_for(path, 0, decoder="nvdec", decoders=1) for path in paths]):
+        counts.append(alive() - before)
+        assert frames_of(source) == [(number, 100 * i + number) for number in range(40)]
+    assert (counts, alive()) == ([2, 2, 2, 2], before)
+
+
+@pytest.mark.gpu
+def test_a_live_frame_comes_out_with_its_own_packet(tmp_path):
+    from vidpipe.sources.nvdec import Nvdec
+
+    info = probe(str(make_clip(tmp_path / "a.mp4", 30, options={"bf": "0"})))
+    with info.open() as container:
+        packets = list(packets_of(container, info.stream))
+    with closing(Nvdec(info, 0, packets[0]).decoder()) as decoder:
+        found = [[number_in(one.picture.keep().rgb()) for one in decoder.decode(packet)] for packet in packets]
+    assert found == [[i] for i in range(30)]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "hevc.mp4"])
+def test_scattered_damage_costs_no_frame_of_the_clean_end(cli, ssd, tmp_path, name):
+    data = np.fromfile(make_clip(tmp_path / name, 480, **TAGGED[name]), np.uint8)
+    random = np.random.RandomState(0)
+    data[random.randint(len(data) // 10, len(data) // 2, 200)] = random.randint(0, 256, 200)
+    data.tofile(tmp_path / name)
+    done = cli("run", name, "--model", ssd, "-o", "a.jsonl", "--decoder", "nvdec")
+    assert done.returncode in (0, 3), done.stderr
+    found = [one["detections"][0]["class_id"] for one in records(tmp_path / "a.jsonl")[-180:]]
+    assert found == [1, 2, 3] * 60
+
+
+@pytest.mark.gpu
+def test_a_full_gpu_is_named_with_the_remedy(cli, ssd, clip):
+    done = cli("run", clip, "--model", ssd, "-o", "-", env={"CUPY_GPU_MEMORY_LIMIT": 1_000_000})
+    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (1, "", False)
+    assert "Out of memory" in done.stderr
+    assert "Lower --batch-size" in done.stderr

@@ -10,12 +10,12 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from vidpipe.outputs.paths import write_all, writing
-from vidpipe.records import Detections, FrameResult, Origin, all_rows
+from vidpipe.records import Detections, FrameResult, Origin, rows_of
 
 VERSION = 1
 _HEAD = struct.Struct("<cII")  # kind, bytes, checksum
@@ -43,22 +43,20 @@ class Part:
                     self._count(_unpack(data)[0])
                 elif kind == _FAULT:
                     self.faults.append(data.decode())
-        with writing(path):
-            self._file = path.open("ab", buffering=0)
-            self._file.truncate(good)
-        if not good:
-            self._append(_ABOUT, own)
+        self._about, self._good = own, good
+        self._file: IO[bytes] | None = None  # opened by the first write, since most of a group's files only wait
 
     def write(self, results: list[FrameResult], faults: list[str]) -> None:
         for fault in faults[:]:
             if fault not in self.faults:
                 self.faults.append(fault)
                 self._append(_FAULT, fault.encode())
+        groups = [rows_of(part) for one in results for part in (one, one.weak)]
         facts = [
-            (one.frame, one.time, one.width, one.height, one.lost, len(one), len(one) + len(one.weak))
-            for one in results
+            (one.frame, one.time, one.width, one.height, one.lost, len(strong), len(strong) + len(weak))
+            for one, strong, weak in zip(results, groups[::2], groups[1::2], strict=True)
         ]
-        frames, rows = np.array(facts, _FRAME), np.concatenate([all_rows(one) for one in results])
+        frames, rows = np.array(facts, _FRAME), np.concatenate(groups)
         self._append(
             _RESULTS, struct.pack("<I", len(frames)) + frames.tobytes() + np.rint(rows * _UNITS).astype("<i4").tobytes()
         )
@@ -66,6 +64,8 @@ class Part:
 
     def read(self, origin: Origin, labels: Mapping[int, str]) -> Iterator[list[FrameResult]]:
         results: list[FrameResult] = []
+        if not self.detected:  # what the file holds, if anything, is another input's
+            return
         for frames, rows in (_unpack(data) for kind, data, _ in self._chunks() if kind == _RESULTS):
             for frame, time, width, height, lost, strong, count in frames.tolist():
                 found, weak, rows = (
@@ -81,7 +81,11 @@ class Part:
             yield results
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
 
     def _count(self, frames: Any) -> None:
         self.next_frame, self.last_time = int(frames["frame"][-1]) + 1, float(frames["time"][-1])
@@ -89,6 +93,11 @@ class Part:
 
     def _append(self, kind: bytes, data: bytes) -> None:
         with writing(self._path):
+            if self._file is None:
+                self._file = self._path.open("ab", buffering=0)
+                self._file.truncate(self._good)
+                if not self._good:
+                    self._append(_ABOUT, self._about)
             write_all(self._file, _HEAD.pack(kind, len(data), zlib.crc32(kind + data)) + data)
 
     def _chunks(self) -> Iterator[tuple[bytes, bytes, int]]:

@@ -36,7 +36,8 @@ _ANALYSIS = (
     "start_time",
     "timezone",
 )
-_MOST_FILES, _MOST_BYTES = 32, 2 << 30  # in a group; its files are open at once, and copies of remote ones on disk
+# In a group. The decoders rest between two groups, and a group's remote files are all copied to disk first.
+_MOST_FILES, _MOST_BYTES = 256, 2 << 30
 _MANIFEST_EVERY = 60.0
 _NOTHING: Message = ("", None)
 
@@ -56,10 +57,13 @@ def in_groups(tasks: Sequence[Task], workers: int) -> list[list[Task]]:
     """Several for each worker, so that none is left with much to do when the others have finished."""
     most = _MOST_FILES if workers == 1 else max(1, min(_MOST_FILES, len(tasks) // (4 * workers)))
     groups: list[list[Task]] = []
+    size = 0
     for task in tasks:
-        if not groups or len(groups[-1]) >= most or sum(one.found.size for one in groups[-1]) >= _MOST_BYTES:
+        if not groups or len(groups[-1]) >= most or size >= _MOST_BYTES:
             groups.append([])
+            size = 0
         groups[-1].append(task)
+        size += task.found.size
     return groups
 
 

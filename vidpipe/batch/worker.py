@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -47,6 +47,11 @@ class Worker:
         self._device = select_device(orders.settings.device)
         self._model = load_model(orders.settings, self._device.gpu, self._warn)
         self._steps = 0
+        self._finished: set[str] = set()  # of the running files; the batch counts those itself
+        if self._device.gpu is not None:
+            from vidpipe.sources.nvdec_sessions import sessions_of
+
+            self._decoders = sessions_of(self._device.gpu)  # so that they outlast a group
         self._running: tuple[Pipeline, list[_Open]] | None = None
         self._place("device", f"{self._device.name} ({self._device.detail})")
         self._place("resize", self._model.engine.resize_place)
@@ -56,20 +61,20 @@ class Worker:
         if (running := self._running) is None:
             return Progress(self._steps)
         pipeline, files = running
-        shares = (
-            ledger.received / (one.source.info.frames or 1e9)
-            for ledger, one in zip(pipeline.ledgers, files, strict=True)
-        )
-        size = sum(min(share, 1) * one.task.found.size for share, one in zip(shares, files, strict=True))
-        seconds = sum(one.part.last_time for one in files)
-        return Progress(self._steps + pipeline.total.received, pipeline.inferred, seconds, size)
+        steps, frames, seconds, size = self._steps, 0, 0.0, 0.0
+        for ledger, one in zip(pipeline.ledgers, files, strict=True):
+            steps += ledger.received
+            if one.task.key not in self._finished:
+                frames, seconds = frames + ledger.detected, seconds + one.part.last_time
+                size += min(ledger.received / (one.source.info.frames or 1e9), 1) * one.task.found.size
+        return Progress(steps, frames, seconds, size)
 
     def process(self, tasks: Sequence[Task]) -> None:
-        """All of the files decode into shared batches."""
+        """All of the files decode into shared batches, and each is finished while the others go on."""
         with ExitStack() as stack:
-            with ThreadPoolExecutor(min(8, cores())) as pool:
-                probed = list(pool.map(self._probe, tasks))
             stack.callback(self._remove_copies, tasks)
+            with ThreadPoolExecutor(min(16, cores())) as pool:
+                probed = list(pool.map(self._probe, tasks))
             files = [
                 one for task, info in zip(tasks, probed, strict=True) if info and (one := self._open(task, info, stack))
             ]
@@ -78,19 +83,37 @@ class Worker:
             self._model.expect([one.source.info.layout for one in files])
             sinks = [lambda i, results: files[i].part.write(results, files[i].source.faults)]
             pipeline = Pipeline([one.source for one in files], self._model, sinks)
-            self._running = pipeline, files
+            self._running, self._finished = (pipeline, files), set()
             pipeline.start()
-            pipeline.join()
+            self._finish_each(pipeline, files)
             self._steps, self._running = self._steps + pipeline.total.received, None
-            self._tell(
-                "stages",
-                {name: stage.load(pipeline.elapsed) * pipeline.elapsed for name, stage in pipeline.stages.items()}
-                | {"": pipeline.elapsed},
-            )
-            for one, ledger in zip(files, pipeline.ledgers, strict=True):
-                self._tell("outcome", self._finish(one, ledger) | {"this_run": ledger.detected})
-                one.part.close()
-                self._index.scratch(one.task.key, "part").unlink()
+            busy = {name: stage.load(pipeline.elapsed) * pipeline.elapsed for name, stage in pipeline.stages.items()}
+            self._tell("stages", busy | {"": pipeline.elapsed})
+
+    def _finish_each(self, pipeline: Pipeline, files: Sequence[_Open]) -> None:
+        def finish(index: int) -> None:
+            one, ledger = files[index], pipeline.ledgers[index]
+            one.part.close()
+            outcome = self._finish(one, ledger) | {"this_run": ledger.detected}
+            self._finished.add(one.task.key)
+            self._tell("outcome", outcome)
+            one.part.remove()
+
+        waiting, finishing, ended = set(range(len(files))), set[Future[None]](), False
+        pool = ThreadPoolExecutor(max(1, min(4, cores() // 4)), "vidpipe-finish")
+        try:
+            while not ended:
+                if ended := pipeline.wait(0.05):
+                    pipeline.join()
+                done = sorted(filter(pipeline.is_done, waiting))
+                waiting.difference_update(done)
+                finishing.update(pool.submit(finish, index) for index in done)
+                over, finishing = wait(finishing, None if ended else 0, FIRST_EXCEPTION)
+                for future in over:
+                    future.result()
+        finally:
+            pipeline.stop()
+            pool.shutdown(cancel_futures=True)
 
     def _warn(self, message: str) -> None:
         self._tell("warning", message)

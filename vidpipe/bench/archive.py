@@ -4,7 +4,6 @@ import json
 import os
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +12,10 @@ import av
 import numpy as np
 import psutil
 
+from vidpipe.bench.ceilings import files_decode_rate
 from vidpipe.bench.clips import encode, photo_frames, repeat
 from vidpipe.bench.figures import Figure
 from vidpipe.bench.rig import Rig
-from vidpipe.devices.host import cores
 from vidpipe.errors import VidpipeError
 
 _RATE = 30
@@ -66,42 +65,25 @@ def _growth(what: str, small: _Cost, large: _Cost) -> Iterator[Figure]:
     yield Figure(f"{what}: peak memory / before", "%", [100 * large.memory / small.memory], at_most=120)
 
 
-def _decode_alone(rig: Rig, paths: Sequence[Path]) -> float:
-    """Frames per second, on the CPU's cores or on NVDEC, whichever is faster."""
-
-    def on_cpu(path: Path) -> int:
-        with av.open(str(path)) as container:
-            container.streams.video[0].codec_context.thread_count = 1
-            return sum(1 for _ in container.decode(video=0))
-
-    def on_gpu(path: Path) -> int:
-        import PyNvVideoCodec as nvc
-
-        demuxer = nvc.CreateDemuxer(filename=str(path))
-        decoder = nvc.CreateDecoder(gpuid=rig.gpu, codec=demuxer.GetNvCodecId(), usedevicememory=True)
-        return sum(len(decoder.Decode(packet)) for packet in demuxer)
-
-    rates = []
-    for decode, threads in [(on_cpu, cores()), *[(on_gpu, 14)] * (rig.gpu is not None)]:
-        began = time.perf_counter()
-        with ThreadPoolExecutor(threads) as pool:
-            rates.append(sum(pool.map(decode, paths)) / (time.perf_counter() - began))
-    return max(rates)
+def _mixed(rig: Rig, count: int) -> Iterator[Figure]:
+    lengths = {(640, 360): 2700, (1280, 720): 900, (1920, 1080): 1800}
+    frames = [max(60, round(length * min(1, rig.seconds / 5) / 60) * 60) for length in lengths.values()]
+    clips = [
+        repeat(_clip(rig, size, 60), Path(rig.scratch.name, f"mixed-{size[1]}p.mp4"), length)
+        for size, length in zip(lengths, frames, strict=True)
+    ]
+    folder = _folder(rig, "mixed", clips, count)
+    ours = sum(frames[number % len(clips)] for number in range(count)) / _batch(rig, folder).seconds
+    alone = files_decode_rate(rig, sorted(folder.rglob("*.mp4")))
+    yield Figure(f"{count} mixed clips", "fps", [ours])
+    yield Figure("the same, decode alone", "fps", [alone])
+    yield Figure("mixed clips / decode alone", "%", [100 * ours / alone], at_least=80)
 
 
 def batch(rig: Rig) -> Iterator[Figure]:
     count, second = max(10, round(200 * rig.seconds)), _clip(rig, (1280, 720), _RATE)
     if rig.gpu is not None:
-        lengths = {(640, 360): 900, (1280, 720): 300, (1920, 1080): 600}
-        mixed = [
-            repeat(_clip(rig, size, 60), Path(rig.scratch.name, f"{frames}.mp4"), frames)
-            for size, frames in lengths.items()
-        ]
-        folder = _folder(rig, "mixed", mixed, count // 5)
-        seconds, files = _batch(rig, folder).seconds, sorted(folder.rglob("*.mp4"))
-        fps = sum(int(list(lengths.values())[int(path.stem) % 3]) for path in files) / seconds
-        yield Figure(f"{len(files)} mixed clips", "fps", [fps])
-        yield Figure("mixed clips / decode alone", "%", [100 * fps / _decode_alone(rig, files)], at_least=80)
+        yield from _mixed(rig, count // 5)
 
     frames = count * _RATE // 5
     short, long = (_batch(rig, repeat(second, second.with_name(f"one-{n}.mp4"), n)) for n in (frames // 10, frames))

@@ -2,8 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, repeat
+from pathlib import Path
 from typing import Any
 
 import av
@@ -50,26 +52,48 @@ def cpu_decode_rate(rig: Rig, seconds: float) -> float:
     return max(parallel_rate(lambda: decode(0), 1, seconds), parallel_rate(lambda: decode(1), cores(), seconds))
 
 
-def nvdec_rate(rig: Rig, decoders: int, seconds: float) -> float:
-    """PyNvVideoCodec's own demuxer and decoder, with a thread and a stream for each."""
+def _on_nvdec(gpu: int | None, paths: Iterable[Path], decoders: dict[Any, Any]) -> Iterator[int]:
+    """PyNvVideoCodec's own demuxer and decoder, on a stream of its own. A decoder serves all files of its size."""
     import cupy as cp
     import PyNvVideoCodec as nvc
 
-    def decode() -> Iterator[int]:
-        with cp.cuda.Device(rig.gpu):
-            stream, decoder = cp.cuda.Stream(non_blocking=True), None
-            while True:
-                demuxer = nvc.CreateDemuxer(filename=str(rig.info.path))
-                decoder = decoder or nvc.CreateDecoder(
-                    gpuid=rig.gpu,
-                    codec=demuxer.GetNvCodecId(),
+    with cp.cuda.Device(gpu):
+        stream = cp.cuda.Stream(non_blocking=True)
+        for path in paths:
+            demuxer = nvc.CreateDemuxer(filename=str(path))
+            if (kind := (demuxer.GetNvCodecId(), demuxer.Width(), demuxer.Height())) not in decoders:
+                made = nvc.CreateDecoder(
+                    gpuid=gpu,
+                    codec=kind[0],
                     cudacontext=cp.cuda.driver.ctxGetCurrent(),
                     cudastream=stream.ptr,
                     usedevicememory=True,
                 )
-                yield from (len(decoder.Decode(packet)) for packet in demuxer)
+                decoders[kind] = stream, made  # a tuple lets go of its last item first
+            yield from (len(decoders[kind][1].Decode(packet)) for packet in demuxer)
 
-    return parallel_rate(decode, decoders, seconds)
+
+def nvdec_rate(rig: Rig, decoders: int, seconds: float) -> float:
+    return parallel_rate(lambda: _on_nvdec(rig.gpu, repeat(Path(rig.video)), {}), decoders, seconds)
+
+
+def files_decode_rate(rig: Rig, paths: Sequence[Path]) -> float:
+    """The better of NVDEC on all of the files, and every core on the start of the first few."""
+
+    def on_cpu(path: Path) -> int:
+        with av.open(f"file:{path}") as container:
+            container.streams.video[0].codec_context.thread_count = 1
+            return sum(1 for _ in islice(container.decode(video=0), 300))
+
+    def rate(work: Callable[[Any], int], items: Sequence[Any], threads: int) -> float:
+        began = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            return sum(pool.map(work, items)) / (time.perf_counter() - began)
+
+    left = iter(list(paths))  # a list's iterator can be shared between threads
+    kept: list[dict[Any, Any]] = [{} for _ in range(14)]  # so that closing them is not timed
+    hardware = rate(lambda decoders: sum(_on_nvdec(rig.gpu, left, decoders)), kept, len(kept))
+    return max(hardware, rate(on_cpu, paths[: cores()], cores()))
 
 
 def cpu_network_rate(rig: Rig, seconds: float) -> float:

@@ -24,7 +24,7 @@ def _engine(
         return CpuEngine(network, _floor(settings), settings.batch_size, streaming=streaming)
     from vidpipe.devices.cuda.engine import Disagrees, open_engine
 
-    fitting = max(1, min(32, 7_000_000 // (network.input.width * network.input.height)))
+    fitting = max(1, min(64, 7_000_000 // (network.input.width * network.input.height)))
     if not streaming:  # one picture, with its tiles
         grid = (4, 2) if isinstance(settings.tiles, str) else settings.tiles
         fitting = min(fitting, grid[0] * grid[1] + 1 if grid else 1)

@@ -28,6 +28,10 @@ class LiveSource(Source, Protocol):
     @property
     def max_age(self) -> float: ...
 
+    @property
+    def due(self) -> bool:
+        """Whether it has something to decode."""
+
     def wait(self, timeout: float) -> None:
         """Returns when there may be more to read."""
 

@@ -1,6 +1,6 @@
 """The pipeline for sources that cannot wait. What it cannot do in time it drops, fairly, and counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from time import perf_counter
 from typing import Any
@@ -47,14 +47,20 @@ class LivePipeline(Pipeline):
             self.ledgers[ticket.source].dropped += 1
         self._detected.put((ticket.source, (ticket.sequence, ticket.lost + 1)))
 
+    def _in_turn(self, index: int, items: Iterator[Any]) -> Any:
+        self._turns.begin(index)
+        try:
+            return next(items, _END)
+        finally:
+            self._turns.end(index)
+
     def _follow(self, busy: list[float], index: int) -> None:
         source, resizing = self._sources[index], self.stages["resize"].busy
         sequence = lost = 0
         with closing(source.read()) as items:
             while True:
                 began = perf_counter()
-                with self._turns.turn(index):
-                    item: Any = next(items, _END)
+                item: Any = self._in_turn(index, items) if source.due else next(items, _END)
                 if item is _END:
                     break
                 busy[index] += perf_counter() - began

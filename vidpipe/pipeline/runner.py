@@ -77,6 +77,7 @@ class Pipeline:
         detectors = model.detect_threads
         self._detected: Channel[Any] = Channel(4 * detectors + 4, detectors, batch=4 * detectors)
         self._orders = [_Order() for _ in sources]
+        self._lanes_at_work, self._read_out = [0] * len(sources), [False] * len(sources)
         self._counting = threading.Lock()
         self._stopping = threading.Event()
         self._error: BaseException | None = None
@@ -128,6 +129,12 @@ class Pipeline:
         if error is not None:
             raise error
 
+    def is_done(self, index: int) -> bool:
+        """Whether the sinks have had every result of that file."""
+        with self._counting:
+            ledger = self.ledgers[index]
+            return self._read_out[index] and ledger.received == ledger.detected + ledger.skipped + ledger.damaged
+
     @property
     def elapsed(self) -> float:
         return (self._ended or perf_counter()) - self._began
@@ -167,6 +174,10 @@ class Pipeline:
     def _read_lane(self, index: int, busy: list[float], worker: int) -> Lane:
         source, ledger, order = self._sources[index], self.ledgers[index], self._orders[index]
         lead, lost = LEAD_PER_LANE * source.lanes, 0
+        with self._counting:
+            if self._read_out[index]:
+                return
+            self._lanes_at_work[index] += 1
         with closing(source.read()) as items:
             began = perf_counter()
             for item in items:
@@ -192,6 +203,9 @@ class Pipeline:
                 else:
                     self._decoded.put((index, item, lost))
                 began, lost = perf_counter(), 0
+        with self._counting:  # a lane ends only when there is nothing left for another to start on
+            self._lanes_at_work[index] -= 1
+            self._read_out[index] = not self._lanes_at_work[index]
 
     def _record_gap(self, index: int, gap: Gap) -> int:
         """Returns how many lost frames the lane's next frame is to report."""

@@ -5,8 +5,6 @@ Left to the operating system, a crowd of them would starve the model, and each w
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _LEASE = 0.25  # seconds, after which a turn no longer counts: a stuck decoder holds up no other
 _MOST_OWED = 60  # frames; a camera that was down has no claim to more
@@ -26,19 +24,21 @@ class Turns:
         self._served[source] = max(self._served[source] + frames, self._most - _MOST_OWED)
         self._most = max(self._most, self._served[source])
 
-    @contextmanager
-    def turn(self, source: int) -> Iterator[None]:
+    def begin(self, source: int) -> None:
         with self._lock:
+            if not self._waiting and len(self._since) < self._at_once:
+                self._since[source] = time.monotonic()
+                return
             self._waiting[source] = None
             self._hand_out()
             while source in self._waiting:
                 if not self._called[source].wait(_LEASE):
                     self._hand_out()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._since.pop(source, None)
+
+    def end(self, source: int) -> None:
+        with self._lock:
+            self._since.pop(source, None)
+            if self._waiting:
                 self._hand_out()
 
     def _hand_out(self) -> None:

@@ -12,7 +12,9 @@ START_CODE = b"\0\0\1"
 _START = re.compile(START_CODE)
 _H264_SLICES, _H264_IDR, _H264_SEI, _H264_SETS = range(1, 6), 5, 6, (7, 8)
 _HEVC_SLICES, _HEVC_ENTRIES, _HEVC_SETS = range(32), range(16, 22), (32, 33, 34)
-_RECOVERY_POINT = 6
+_RECOVERY_POINT, _USER_DATA = 6, 5
+_H264_SLICE = re.compile(rb"\0\0\x01[\x01\x05\x21\x25\x41\x45\x61\x65]")
+_HEVC_SLICE = re.compile(rb"\0\0\x01[\0-\x3f]")
 
 
 class Syntax:
@@ -34,6 +36,10 @@ class Syntax:
     def elementary(self, packet: Any) -> bytes:
         """The packet as a hardware parser wants it."""
         return bytes(packet)
+
+    def tagged(self, packet: Any, tag: bytes) -> bytes:
+        """As `elementary`, with 16 bytes of user data that a decoder hands out with the picture."""
+        raise NotImplementedError(f"{self.codec} has no place for a tag")
 
     def signature(self, packet: Any) -> bytes | None:
         """Bytes of a keyframe that change when its size or format does; empty for the stream's first format."""
@@ -90,6 +96,8 @@ class NalSyntax(Syntax):
             sets = [bytes(unit) for unit in self._units(memoryview(extradata))]
         self.headers = b"".join(START_CODE + one for one in sets)
         self._sets = _HEVC_SETS if self._hevc else _H264_SETS
+        self._slice = _HEVC_SLICE if self._hevc else _H264_SLICE
+        self._tag_head = START_CODE + (b"\x4e\x01" if self._hevc else bytes([_H264_SEI])) + bytes([_USER_DATA, 16])
         self._sps = self._sets[-2]
         self._top_layer: int | None = None
         self._changed = False  # whether the stream has sent parameter sets that `headers` lacks
@@ -158,6 +166,12 @@ class NalSyntax(Syntax):
         replaced = packet.is_keyframe and packet.has_sidedata("new_extradata")
         first = self._sets_of(bytes(packet.get_sidedata("new_extradata"))) if replaced else b""
         return START_CODE.join([first, *self._units(memoryview(packet))])
+
+    def tagged(self, packet: Any, tag: bytes) -> bytes:
+        data = self.elementary(packet)
+        if not (first := self._slice.search(data)):
+            return data
+        return b"".join((data[: first.start()], self._tag_head, tag, b"\x80", memoryview(data)[first.start() :]))
 
     def signature(self, packet: Any) -> bytes | None:
         if packet.has_sidedata("new_extradata"):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
 
 from vidpipe.config import Settings
 from vidpipe.devices.host import cores
@@ -13,9 +14,6 @@ from vidpipe.sources.probe import VideoInfo
 from vidpipe.sources.timeline import Selection
 from vidpipe.sources.video import VideoReader
 
-_LANES_PER_ENGINE = 3  # so that an engine has work while the thread waits for one decoder's keyframe
-_NVDEC = "(NVDEC)"
-_NVDEC_PIXELS = 14 * 3840 * 2160  # keeps the decoders' surfaces to a few GiB
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
 
@@ -61,8 +59,8 @@ class FileSource:
         self.selection = Selection(
             settings.start, settings.end, settings.keyframes, settings.fps, settings.every, first, loop
         )
-        make_decoder, lanes, place = _choose_decoder(name, info, settings, gpu)
-        self._reader = VideoReader(info, self.selection, make_decoder, lanes, hardware=place.endswith(_NVDEC))
+        make_decoder, lanes, place, takes_turns, self._release = _choose_decoder(name, info, settings, gpu)
+        self._reader = VideoReader(info, self.selection, make_decoder, lanes, takes_turns=takes_turns)
         self.lanes, self.takes_turns = self._reader.lanes, self._reader.takes_turns
         how = f"up to {self.lanes} parts at once" if self.lanes > 1 else "in sequence"
         self.place = f"{place}, {how}" + (f" because {info.unplannable}" if info.unplannable and lanes > 1 else "")
@@ -90,11 +88,18 @@ class FileSource:
 
     def close(self) -> None:
         self._reader.close()
+        self._release()
 
 
-def _choose_decoder(
-    name: str, info: VideoInfo, settings: Settings, gpu: int | None
-) -> tuple[Callable[[], Decoder], int, str]:
+class _Choice(NamedTuple):
+    make_decoder: Callable[[], Decoder]
+    lanes: int
+    place: str
+    takes_turns: bool = False
+    release: Callable[[], None] = lambda: None
+
+
+def _choose_decoder(name: str, info: VideoInfo, settings: Settings, gpu: int | None) -> _Choice:
     why_not = ""
     if settings.decoder == "nvdec" and gpu is None:
         raise DeviceError("NVDEC needs a GPU, and this run is on the CPU. Pass --device cuda:0 or --decoder cpu.")
@@ -103,23 +108,21 @@ def _choose_decoder(
     elif gpu is not None and settings.decoder == "auto" and info.colour.transfer == PQ:
         why_not = "; PQ pictures are tone-mapped there"
     elif gpu is not None and settings.decoder != "cpu":
-        from vidpipe.sources import nvdec
+        from vidpipe.sources.nvdec import Nvdec
+        from vidpipe.sources.nvdec_sessions import NvdecUnavailable
 
         try:
-            nvdec.check(info, gpu)
-        except nvdec.NvdecUnavailable as reason:
+            nvdec = Nvdec(info, gpu)
+        except NvdecUnavailable as reason:
             if settings.decoder == "nvdec":
                 raise DeviceError(f"Cannot decode {name} on NVDEC: {reason}. Pass --decoder cpu.") from reason
             why_not = f"; not NVDEC: {reason}"
         else:
-            lanes = (
-                min(_LANES_PER_ENGINE * nvdec.engines(gpu), _NVDEC_PIXELS // (info.layout.width * info.layout.height))
-                or 1
-            )
-            return lambda: nvdec.NvdecDecoder(info, gpu), settings.decoders or lanes, f"cuda:{gpu} {_NVDEC}"
+            lanes = settings.decoders or nvdec.lanes
+            return _Choice(nvdec.decoder, lanes, f"cuda:{gpu} (NVDEC)", nvdec.takes_turns, nvdec.close)
 
     # Beside a GPU every core may decode. On the CPU the model needs most of them.
     share = cores() if gpu is not None else max(1, cores() // 3)
     lanes = settings.decoders or max(1, min(16, share // 2))
     threads = max(1, min(16, share if info.unplannable else -(-share // lanes)))
-    return lambda: CpuDecoder(info, threads), lanes, f"cpu (FFmpeg{why_not})"
+    return _Choice(lambda: CpuDecoder(info, threads), lanes, f"cpu (FFmpeg{why_not})")

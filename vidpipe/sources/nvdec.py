@@ -1,57 +1,37 @@
 """Decodes on the GPU's video engines. Frames stay in GPU memory."""
 
-import ctypes
-import functools
-import logging
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
 from typing import Any
 
 import av
-import cupy as cp
 import numpy as np
 
-from vidpipe.errors import brief
-from vidpipe.records import Layout, Picture, Surface
+from vidpipe.errors import DeviceError, brief
+from vidpipe.records import Picture
 from vidpipe.sources.bitstream import syntax_of
-from vidpipe.sources.decoder import CpuDecoder, Decoded
+from vidpipe.sources.decoder import CpuDecoder, Decoded, Decoder
 from vidpipe.sources.hdr import PQ
+from vidpipe.sources.nvdec_sessions import (
+    CODECS,
+    MOST_PIXELS,
+    Feeding,
+    Kind,
+    NvdecUnavailable,
+    Session,
+    Sessions,
+    engines,
+    library,
+    sessions_of,
+)
 from vidpipe.sources.pictures import Colour, planar_format, yuv_layout
 from vidpipe.sources.probe import VideoInfo, fresh_context, packets_of
 from vidpipe.sources.surfaces import SurfacePicture
 
-# NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
-_CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
-_MOST_ENGINES = 7
 _REMEMBERED = 256
 _STAMP_ZERO = 1 << 48  # the parser's stamps are unsigned
-
-
-class NvdecUnavailable(Exception):
-    """The message says why."""
-
-
-@functools.cache
-def _library() -> Any:
-    logging.getLogger("PyNvVideoCodec").disabled = True  # it logs a page for what it then raises
-    try:
-        import PyNvVideoCodec
-    except ImportError as error:
-        raise NvdecUnavailable("PyNvVideoCodec is not installed (it is in vidpipe's gpu extra)") from error
-    except RuntimeError as error:
-        raise NvdecUnavailable(
-            "the driver's video libraries do not load (in Docker, add video to NVIDIA_DRIVER_CAPABILITIES)"
-        ) from error
-    return PyNvVideoCodec
-
-
-@functools.cache
-def engines(device: int) -> int:
-    """How many video engines the GPU has. Where the driver does not say, the most that any has."""
-    try:
-        return int(_library().GetDecoderCaps(gpuid=device)["num_decoder_engines"]) or _MOST_ENGINES
-    except Exception:  # the library's exception classes are not exported
-        return _MOST_ENGINES
+_LONGEST_RUN, _RUN_PIXELS = 32, 16 * 1920 * 1080  # every frame of a run needs a buffer of its own
+_TAG = b"vidpipe-%08x"
 
 
 class _Format:
@@ -64,57 +44,58 @@ class _Format:
         assert shifts
         self.colour = colour
         self.layout = yuv_layout(width, height, shifts, 8 if bits == 8 else 16, colour, info.presentation)
-        self.interleaved = shifts == (1, 1)
+        self.shape = width, height, shifts == (1, 1), self.layout.sample_bytes
 
 
 class NvdecDecoder:
-    def __init__(self, info: VideoInfo, device: int) -> None:
-        if info.codec not in _CODECS:
-            raise NvdecUnavailable(f"vidpipe uses NVDEC for H.264, HEVC, VP9 and AV1, and this is {info.codec}")
-        self._library, self._info, self._device = _library(), info, cp.cuda.Device(device)
+    """Gives the library a packet in each call, and knows each frame again by its stamp."""
+
+    def __init__(self, info: VideoInfo, sessions: Sessions, feeding: Feeding) -> None:
+        self._info, self._feeding = info, feeding
+        self._sessions: Sessions | None = sessions
         self._syntax = syntax_of(info.codec, info.extradata)
         self._first_format = _Format(info, info.pixel_format, info.layout.width, info.layout.height, info.colour)
         self._format = self._first_format
-        with self._device:
-            # Ahead of the model's kernels, since a decoder waits for each of its own.
-            self._stream = cp.cuda.Stream(non_blocking=True, priority=-1)
-            self._context = cp.cuda.driver.ctxGetCurrent()
-        self._session: Any = None
+        self._session: Session | None = None
         self._signature: bytes | None = None
-        self._geometry: tuple[int, int] | None = None
+        self._pictures: dict[int, SurfacePicture] = {}  # a session reuses a few buffers; by address
         self._fresh = True
-        self._message, self._pointer = self._library.PacketData(), ctypes.c_char_p()
-        self._address = ctypes.c_size_t.from_buffer(self._pointer)  # the cheapest way to the address of bytes
         self._stamp = _STAMP_ZERO
-        self._inside: dict[int, tuple[int | None, bool]] = {}
+        self._last_read: int | None = 0  # the stream's mark after this decoder's frames were handed out
+        self._inside: dict[Any, tuple[int | None, bool]] = {}
         self.errors = 0
-        self.last_error = ""
 
-    def decode(self, packet: Any) -> Iterator[Decoded]:
-        if packet.is_keyframe:
-            signature = self._syntax.signature(packet)
-            if signature != self._signature and (signature is not None or self._fresh):
-                yield from self._change_format(packet, signature)
-        data = self._syntax.elementary(packet)
-        if self._fresh:
-            data, self._fresh = self._syntax.headers + data, False
-        message, self._pointer.value = self._message, data
-        message.bsl_data, message.bsl = self._address.value, len(data)
-        # The parser hands out its stamps in rising order, so they must rise in the order shown.
-        message.pts = self._stamp = self._stamp + 1 if packet.pts is None else _STAMP_ZERO + packet.pts
-        self._inside[self._stamp] = packet.pts, packet.is_keyframe
-        if len(self._inside) > _REMEMBERED:
-            del self._inside[next(iter(self._inside))]
-        yield from self._send(message)
+    def decode(self, packet: Any) -> Iterable[Decoded]:
+        return self._from_keyframe(packet) if packet.is_keyframe else self._feed(packet, False)
 
     def drain(self) -> Iterator[Decoded]:
         if not self._fresh:
+            yield from self._send(None)
             self._fresh = True
-            yield from self._send(self._library.PacketData())
+            self._inside.clear()
 
     def close(self) -> None:
-        self._stream.synchronize()  # a resize may still be reading the session's frames
-        self._session = self._geometry = None
+        self._let_go()
+        self._sessions = None
+
+    def _from_keyframe(self, packet: Any) -> Iterator[Decoded]:
+        signature = self._syntax.signature(packet)
+        if signature != self._signature and (signature is not None or self._fresh):
+            yield from self._change_format(packet, signature)
+        yield from self._feed(packet, True)
+
+    def _feed(self, packet: Any, keyframe: bool) -> Iterable[Decoded]:
+        # The parser hands out its stamps in rising order, so they must rise in the order shown.
+        self._stamp = self._stamp + 1 if packet.pts is None else _STAMP_ZERO + packet.pts
+        self._inside[self._stamp] = packet.pts, keyframe
+        return self._send(self._headers() + self._syntax.elementary(packet))
+
+    def _recognise(self, frame: Any) -> tuple[int | None, bool]:
+        return self._inside.pop(frame.timestamp, (None, False))
+
+    def _headers(self) -> bytes:
+        fresh, self._fresh = self._fresh, False
+        return self._syntax.headers if fresh else b""
 
     def _change_format(self, packet: Any, signature: bytes | None) -> Iterator[Decoded]:
         """Left alone, the library would scale frames of a new size to the old one."""
@@ -127,68 +108,140 @@ class NvdecDecoder:
                     frame = (context.decode(packet) or context.decode(None))[0]
                 except (av.FFmpegError, IndexError):
                     return
+            try:
                 described = _Format(info, frame.format.name, frame.width, frame.height, Colour.of(frame))
+            except NvdecUnavailable as reason:
+                raise DeviceError(f"The video changes its format, and {reason}. Pass --decoder cpu.") from None
         if described.layout != self._format.layout:
             yield from self.drain()
-            self.close()
-        self._format, self._signature = described, signature
+            self._let_go()
+        self._format, self._signature, self._pictures = described, signature, {}
 
-    def _send(self, message: Any) -> Iterator[Decoded]:
-        if self._session is None:
-            self._session = self._library.CreateDecoder(
-                gpuid=self._device.id,
-                codec=getattr(self._library.cudaVideoCodec, _CODECS[self._info.codec]),
-                cudacontext=self._context,
-                cudastream=self._stream.ptr,
-                usedevicememory=True,
-            )
+    def _kind(self) -> Kind:
+        headers = self._syntax.headers + (self._signature or b"")
+        return Kind(self._info.codec, self._feeding, headers, *self._format.shape)
+
+    def _let_go(self) -> None:
+        session, self._session, self._pictures = self._session, None, {}
+        if session and self._sessions and self._fresh and not self.errors and session.kind == self._kind():
+            self._sessions.give_back(session)
+
+    def _send(self, data: bytes | None) -> Iterator[Decoded]:
+        assert self._sessions
+        session = self._session = self._session or self._sessions.take(self._kind())
+        session.stream.launch(self._last_read)
+        frames = session.send(data, self._stamp)
+        self.errors += frames is None
+        if frames:
+            self._last_read, (layout, colour) = None, (self._format.layout, self._format.colour)
+            for frame in frames:
+                if (picture := self._pictures.get(base := frame.GetPtrToPlane(0))) is None:
+                    picture = self._pictures[base] = SurfacePicture(layout, session.surface(base), colour)
+                pts, keyframe = self._recognise(frame)
+                yield Decoded(pts, picture.on_host() if colour.transfer == PQ else picture, keyframe)
+            self._last_read = session.stream.mark()
+        while len(self._inside) > _REMEMBERED:
+            del self._inside[next(iter(self._inside))]
+
+
+class RunDecoder(NvdecDecoder):
+    """Gives the library a run of H.264 or HEVC packets in each call, so that the GIL changes hands once for them all.
+
+    A call takes only one stamp, so each picture carries a tag in the bitstream instead, which comes out with its frame.
+    """
+
+    def __init__(self, info: VideoInfo, sessions: Sessions, feeding: Feeding) -> None:
+        super().__init__(info, sessions, feeding)
+        self._run: list[bytes] = []
+        self._tags, self._shown = 0, -1
+
+    def drain(self) -> Iterator[Decoded]:
+        yield from self._send_run()
+        yield from super().drain()
+        self._shown = -1
+
+    def _from_keyframe(self, packet: Any) -> Iterator[Decoded]:
+        yield from self._send_run()  # a refused run must not take the next keyframe with it
+        yield from super()._from_keyframe(packet)
+
+    def _feed(self, packet: Any, keyframe: bool) -> Iterable[Decoded]:
+        self._tags += 1
+        tag = _TAG % (self._tags & 0xFFFFFFFF)
+        self._inside[tag] = packet.pts, keyframe
+        self._run.append(self._headers() + self._syntax.tagged(packet, tag))
+        layout = self._format.layout
+        full = len(self._run) >= _LONGEST_RUN or len(self._run) * layout.width * layout.height >= _RUN_PIXELS
+        return self._send_run() if full or self.errors else ()
+
+    def _send_run(self) -> Iterable[Decoded]:
+        run, self._run = self._run, []
+        return self._send(b"".join(run)) if run else ()
+
+    def _recognise(self, frame: Any) -> tuple[int | None, bool]:
+        # A picture that the parser dropped leaves its tag to the next, so the last one counts.
+        for _, message in reversed(frame.getSEIMessage()):
+            if found := self._inside.pop(bytes(message), None):
+                break
+        else:  # a second field's messages replace the first's
+            later = [(pts, tag) for tag, (pts, _) in self._inside.items() if pts is not None and pts > self._shown]
+            found = self._inside.pop(min(later)[1]) if later else (None, False)
+        self._shown = self._shown if found[0] is None else found[0]
+        return found
+
+
+class Nvdec:
+    """Makes one source's decoders. Raises NvdecUnavailable unless the GPU gives FFmpeg's pixels for its keyframes."""
+
+    def __init__(self, info: VideoInfo, device: int, live_key: Any = None) -> None:
+        if info.codec not in CODECS:
+            raise NvdecUnavailable(f"vidpipe uses NVDEC for H.264, HEVC, VP9 and AV1, and this is {info.codec}")
+        library()
+        in_runs = info.codec in ("h264", "hevc") and not info.unplannable
+        self._feeding: Feeding = "prompt" if live_key is not None else "runs" if in_runs else "packets"
+        # A call with one packet returns at once, so one thread can feed many decoders. It needs more of them, so that
+        # an engine has work while the thread waits for a keyframe.
+        self.takes_turns = self._feeding == "packets"
+        fitting = MOST_PIXELS // (info.layout.width * info.layout.height)
+        self.lanes = max(1, min((3 if self.takes_turns else 2) * engines(device), fitting))
+        self._info, sessions = info, sessions_of(device)
+        self._sessions: Sessions | None = sessions
+        form = self._feeding, info.codec, info.extradata, info.pixel_format, info.layout
+        with sessions.checking:
+            if form not in sessions.checked:
+                self._check(live_key)
+                sessions.checked.add(form)
+
+    def decoder(self) -> NvdecDecoder:
+        assert self._sessions
+        return (RunDecoder if self._feeding == "runs" else NvdecDecoder)(self._info, self._sessions, self._feeding)
+
+    def close(self) -> None:
+        """Decoders that it has made go on working."""
+        self._sessions = None
+
+    def _check(self, live_key: Any) -> None:
+        info = self._info
+
+        def first_picture(decoder: Decoder) -> Picture | None:
+            with closing(decoder), info.open() if live_key is None else nullcontext() as container:
+                packets = packets_of(container, info.stream) if container else [live_key]
+                key = next((packet for packet in packets if packet.is_keyframe), None)
+                pictures = [one.picture.keep() for one in decoder.decode(key)] if key else []
+                pictures += [one.picture.keep() for one in decoder.drain()]
+            return pictures[0] if pictures else None
+
+        hardware = self.decoder()
         try:
-            frames = self._session.Decode(message)
-        except Exception as error:  # the library's exception classes are not exported
-            self.errors, self.last_error = self.errors + 1, brief(error)
-            return
-        for frame in frames:
-            pts, keyframe = self._inside.pop(frame.timestamp, (None, False))
-            layout = self._format.layout
-            colour = self._format.colour
-            picture = SurfacePicture(layout, self._surface(frame, layout), colour)
-            yield Decoded(pts, picture.on_host() if colour.transfer == PQ else picture, keyframe)
-
-    def _surface(self, frame: Any, layout: Layout) -> Surface:
-        step, base = layout.sample_bytes, frame.GetPtrToPlane(0)
-        if self._geometry is None:
-            pitch = self._session.GetWidth() * step
-            self._geometry = pitch, pitch * self._session.GetHeight()
-        pitch, plane = self._geometry
-        if self._format.interleaved:
-            return Surface((base, base + plane, base + plane + step), (pitch, pitch), (step, 2 * step), self._stream)
-        return Surface((base, base + plane, base + 2 * plane), (pitch, pitch), (step, step), self._stream)
-
-
-def check(info: VideoInfo, device: int, live_key: Any = None) -> None:
-    """Raises NvdecUnavailable unless this GPU gives FFmpeg's pixels for the source's first keyframe."""
-
-    def first_picture(decoder: Any) -> Picture | None:
-        with info.open() if live_key is None else nullcontext() as container:
-            packets = packets_of(container, info.stream) if container else [live_key]
-            key = next((packet for packet in packets if packet.is_keyframe), None)
-            pictures = [one.picture.keep() for one in decoder.decode(key)] if key else []
-            pictures += [one.picture.keep() for one in decoder.drain()]
-        return pictures[0] if pictures else None
-
-    hardware = NvdecDecoder(info, device)
-    try:
-        found = first_picture(hardware)
-    except Exception as error:
-        raise NvdecUnavailable(f"NVDEC did not start ({brief(error)})") from error
-    hardware.close()
-    what = f"{info.codec} {info.pixel_format} at {info.layout.width}x{info.layout.height}"
-    if found is None or hardware.errors:
-        raise NvdecUnavailable(f"this GPU does not decode {what}")
-    software = CpuDecoder(info, 1)
-    wanted = first_picture(software)
-    software.close()
-    if wanted is not None:
-        scale = found.layout.to_rgb[0] / wanted.layout.to_rgb[0]
-        if np.abs(found.planes[0][::7, ::7] * scale - wanted.planes[0][::7, ::7]).mean() * wanted.layout.to_rgb[0] > 1:
-            raise NvdecUnavailable(f"NVDEC gives other pixels than FFmpeg for {what}")
+            found = first_picture(hardware)
+        except DeviceError:
+            raise
+        except Exception as error:
+            raise NvdecUnavailable(f"NVDEC did not start ({brief(error)})") from error
+        what = f"{info.codec} {info.pixel_format} at {info.layout.width}x{info.layout.height}"
+        if found is None or hardware.errors:
+            raise NvdecUnavailable(f"this GPU does not decode {what}")
+        if (wanted := first_picture(CpuDecoder(info, 1))) is not None:
+            gain = wanted.layout.to_rgb[0]
+            ours = found.planes[0][::7, ::7] * found.layout.to_rgb[0]
+            if np.abs(ours - wanted.planes[0][::7, ::7] * gain).mean() > 1:
+                raise NvdecUnavailable(f"NVDEC gives other pixels than FFmpeg for {what}")

@@ -37,12 +37,12 @@ class _Kept(Picture):
         rows = (layout.height + 1) // 2 if self._interleaved else layout.height
         base, last = surface.addresses[0], surface.addresses[1 if self._interleaved else 2]
         self._size = last - base + surface.pitches[1] * rows
-        runtime = cp.cuda.runtime
-        self._device = cp.cuda.Device(surface.stream.device_id)
+        runtime, stream = cp.cuda.runtime, surface.stream.cuda
+        self._device = cp.cuda.Device(stream.device_id)
         with self._device:
             self._copy = cp.cuda.alloc(self._size)
-            runtime.memcpyAsync(self._copy.ptr, base, self._size, runtime.memcpyDeviceToDevice, surface.stream.ptr)
-            self._copied = surface.stream.record()
+            runtime.memcpyAsync(self._copy.ptr, base, self._size, runtime.memcpyDeviceToDevice, stream.ptr)
+            self._copied = stream.record()
 
     def __del__(self) -> None:
         if hasattr(self, "_copied"):

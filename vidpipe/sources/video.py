@@ -21,13 +21,13 @@ from vidpipe.sources.timeline import Clock, Selection, Selector
 # A part larger than this is decoded as it is read, while the other lanes wait.
 _MAX_PART_PACKETS, _MAX_PART_BYTES = 1000, 48 << 20
 _READ_PER_TURN = 32  # packets; reading a whole part at once would let the other decoders run dry
-_MAX_INSIDE = 64  # frames that a decoder can hold; one that is older than that will not come out
+_MAX_INSIDE = 96  # frames that a decoder can hold; one that is older than that will not come out
 
 
 class VideoReader:
     """One pass over a file. `faults` lists the damage that it met.
 
-    Where the decoders are `hardware`, the lanes take turns in one thread: each ends its turn by yielding None.
+    With `takes_turns`, the lanes share one thread: each ends its turn by yielding None.
     """
 
     def __init__(
@@ -37,23 +37,30 @@ class VideoReader:
         make_decoder: Callable[[], Decoder],
         lanes: int,
         *,
-        hardware: bool = False,
+        takes_turns: bool = False,
     ) -> None:
         self.lanes = 1 if info.unplannable else lanes
-        self.takes_turns = hardware and not info.unplannable
+        self.takes_turns = takes_turns and not info.unplannable
         self.faults: list[str] = []
         self._info, self._selection, self._make_decoder = info, selection, make_decoder
         self._clock = Clock(info)
-        self._reached_eof = False
+        self._reached_eof = self._ended = False
         self._last_duration = 0.0  # how long the last frame is shown
         self._plan = self._make_plan()
-        self._ended_lanes = count(1)
+        self._lanes_at_work, self._counting = 0, threading.Lock()
         self._reading = threading.Lock()
 
     def read(self) -> Generator[Frame | Gap | None, None, None]:
+        with self._counting:
+            if self._ended:
+                return
+            self._lanes_at_work += 1
         yield from self._read_in_sequence() if self._info.unplannable else self._read_parts()
+        with self._counting:
+            self._lanes_at_work -= 1
+            last = self._ended = not self._lanes_at_work
         # A demuxer passes over what it cannot read. Only the last lane to end knows whether there was damage.
-        if next(self._ended_lanes) == self.lanes and self.faults and self._clock.missing:
+        if last and self.faults and self._clock.missing:
             yield Gap("damaged", self._clock.missing)
 
     @property
@@ -124,7 +131,7 @@ class VideoReader:
                     if streaming := streaming or len(part) > _MAX_PART_PACKETS or size > _MAX_PART_BYTES:
                         yield from part
                         part = []
-                    elif len(part) % _READ_PER_TURN == 0:
+                    elif self.takes_turns and len(part) % _READ_PER_TURN == 0:
                         yield None
                 else:
                     break

@@ -87,8 +87,9 @@ class CudaEngine:
     def run(self, slots: Sequence[Any]) -> Floats:
         rows = np.empty((len(slots), *self._host_rows.shape[1:]), np.float32)
         with explained(self._device):
-            for writer in {slot.writer.ptr for slot in slots if slot.writer}:
-                self._follower.follow(writer)
+            for writer in {slot.writer for slot in slots if slot.writer}:
+                writer.launch()
+                self._follower.follow(writer.cuda.ptr)
             for start in range(0, len(slots), self.batch_size):
                 addresses = [slot.memory.ptr for slot in slots[start : start + self.batch_size]]
                 count = len(addresses)
@@ -107,7 +108,7 @@ class CudaEngine:
         with explained(self._device):
             for slot in slots:
                 if slot.writer:  # a late write would land on the next owner's picture
-                    slot.writer.synchronize()
+                    slot.writer.finish()
         self.sampler.slots.give_back(slots)
 
     def close(self) -> None:

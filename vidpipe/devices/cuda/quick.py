@@ -1,4 +1,4 @@
-"""The driver calls that are made for every frame, without letting go of the GIL.
+"""The driver calls that are made all the time, without letting go of the GIL.
 
 Each takes a few microseconds. CuPy releases the GIL around them, and among a dozen decoding threads it takes
 far longer than that to get it back.
@@ -18,6 +18,7 @@ from vidpipe.devices.cuda.driver import LIBRARY
 def _driver() -> Any:
     driver = ctypes.PyDLL(LIBRARY)
     driver.cuCtxSetCurrent.argtypes = [c_void_p]
+    driver.cuCtxPushCurrent_v2.argtypes = [c_void_p]
     driver.cuLaunchKernel.argtypes = [c_void_p, *[c_uint] * 7, c_void_p, ctypes.POINTER(c_char_p), c_void_p]
     driver.cuEventRecord.argtypes = [c_void_p, c_void_p]
     driver.cuStreamWaitEvent.argtypes = [c_void_p, c_void_p, c_uint]
@@ -30,18 +31,25 @@ def _check(status: int) -> None:
 
 
 class QuickKernel:
-    """A kernel that takes one struct, on a fixed grid. Make it and call it with its device current."""
+    """A kernel that takes an array of `most` structs, a row of blocks for each. Make it with its device current."""
 
-    def __init__(self, kernel: Any, blocks: int, threads: int) -> None:
+    def __init__(self, kernel: Any, blocks: int, threads: int, most: int) -> None:
         cp.cuda.Device().use()  # makes its context current
         self._function = kernel.kernel
         self._context = cp.cuda.driver.ctxGetCurrent()
-        self._head = (self._function.ptr, blocks, 1, 1, threads, 1, 1, 0)
+        self._blocks, self._threads, self._most = blocks, threads, most
 
-    def __call__(self, argument: bytes, stream: Any) -> None:
-        driver = _driver()
-        _check(driver.cuCtxSetCurrent(self._context))  # a new thread has none
-        _check(driver.cuLaunchKernel(*self._head, stream.ptr, c_char_p(argument), None))
+    def __call__(self, structs: list[bytes], stream: Any) -> None:
+        driver, before = _driver(), c_void_p()
+        _check(driver.cuCtxPushCurrent_v2(self._context))  # the caller may have none, or another device's
+        try:
+            for start in range(0, len(structs), self._most):
+                some = structs[start : start + self._most]
+                array = c_char_p(b"".join(some).ljust(self._most * len(some[0]), b"\0"))
+                shape = self._blocks, len(some), 1, self._threads, 1, 1
+                _check(driver.cuLaunchKernel(self._function.ptr, *shape, 0, stream.ptr, array, None))
+        finally:
+            driver.cuCtxPopCurrent_v2(ctypes.byref(before))
 
 
 class Follower:

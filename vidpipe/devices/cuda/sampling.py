@@ -11,17 +11,19 @@ import numpy as np
 from vidpipe.devices.contracts import InputSpec, View
 from vidpipe.devices.cuda.launching import blocks, kernel, pinned, upload
 from vidpipe.devices.cuda.quick import QuickKernel
+from vidpipe.devices.cuda.streams import PictureStream
 from vidpipe.devices.pool import Pool
 from vidpipe.records import Layout, Picture, Surface
 
 _ADDRESSES = struct.Struct("4Q")
+_PER_LAUNCH = 16  # as in sample.cu
 
 
 class Uploader:
     """A stream and staging buffers. They grow to the largest picture, but each copy moves only its own."""
 
     def __init__(self) -> None:
-        self.stream = cp.cuda.Stream(non_blocking=True)
+        self.stream = PictureStream()
         self.host = np.empty(0, np.uint8)
         self.device: Any = None
 
@@ -34,7 +36,7 @@ class Uploader:
             self.host[used : used + plane.nbytes].view(plane.dtype).reshape(plane.shape)[...] = plane
             addresses.append(self.device.ptr + used)
             used += plane.nbytes
-        upload(self.device.ptr, self.host[:used], self.stream)
+        upload(self.device.ptr, self.host[:used], self.stream.cuda)
         first, last, step = addresses[0], picture.planes[-1], picture.layout.sample_bytes
         if last.ndim == 3:
             return Surface((first, first + 1, first + 2), (3 * last.shape[1],) * 2, (3, 3), self.stream)
@@ -43,20 +45,20 @@ class Uploader:
 
 
 class Slot:
-    """[3, height, width] float RGB. `writer` is the stream that may still be filling it."""
+    """[3, height, width] float RGB. `writer` is the stream that may have yet to fill it."""
 
     __slots__ = ("memory", "writer")
 
     def __init__(self, spec: InputSpec) -> None:
         self.memory = cp.cuda.Memory(12 * spec.width * spec.height)
-        self.writer: Any = None
+        self.writer: PictureStream | None = None
 
 
 class Sampler:
     def __init__(self, spec: InputSpec, device: int) -> None:
         self._spec = spec
         self.grid = (blocks(spec.width * spec.height, 256),)
-        self._kernel = QuickKernel(kernel("sample", "sample", device), self.grid[0], 256)
+        self._kernel = QuickKernel(kernel("sample", "sample", device), self.grid[0], 256, _PER_LAUNCH)
         self._uploaders = Pool(Uploader)
         self._arguments = functools.lru_cache(maxsize=256)(self._describe)
         self.slots = Pool(lambda: Slot(spec))
@@ -66,7 +68,7 @@ class Sampler:
             return self._sample(picture.surface, picture.layout, views)
         uploader = self._uploaders.take()
         slots = self._sample(uploader.send(picture), picture.layout, views)
-        uploader.stream.synchronize()
+        uploader.stream.finish()
         self._uploaders.give_back([uploader])
         for slot in slots:
             slot.writer = None
@@ -77,7 +79,7 @@ class Sampler:
         for view in views:
             slot = self.slots.take()
             described = self._arguments(layout, view, surface.pitches, surface.steps)
-            self._kernel(_ADDRESSES.pack(*surface.addresses, slot.memory.ptr) + described, surface.stream)
+            surface.stream.defer(self._kernel, _ADDRESSES.pack(*surface.addresses, slot.memory.ptr) + described, slot)
             slot.writer = surface.stream
             slots.append(slot)
         return slots

@@ -51,6 +51,10 @@ class Camera:
         return math.inf if self._tape.lossless else self._settings.max_age or DEFAULT_MAX_AGE
 
     @property
+    def due(self) -> bool:
+        return self._tape.has_more(self._tape.main)
+
+    @property
     def undrawn(self) -> int:
         """Frames that were gone before drawing got to them."""
         return sum(reader.missed for reader in self._drawing)
@@ -75,7 +79,7 @@ class Camera:
         deadline = time.monotonic() + (settings.end or math.inf)
         self.receiver.start()
         with closing(Player(self._decoder)) as player:
-            while tape.wait(tape.main, 0):
+            while not tape.ended or self.due:
                 item = tape.next(tape.main)
                 if tape.main.missed > missed:
                     yield from self._frames(player.drain(), 0.0)
@@ -136,11 +140,12 @@ class Camera:
     def _decoder(self, key: Entry) -> Decoder:
         info = key.info
         if self._gpu is not None:
-            from vidpipe.sources import nvdec
+            from vidpipe.sources.nvdec import Nvdec
+            from vidpipe.sources.nvdec_sessions import NvdecUnavailable
 
             try:
-                nvdec.check(info, self._gpu, key.packet)
-            except nvdec.NvdecUnavailable as reason:
+                return Nvdec(info, self._gpu, key.packet).decoder()
+            except NvdecUnavailable as reason:
                 if self._settings.decoder == "nvdec":
                     raise DeviceError(
                         f"Cannot decode {self.origin.name} on NVDEC: {reason}. Pass --decoder cpu."
@@ -148,8 +153,6 @@ class Camera:
                 self._warn(f"{self.origin.name} is decoded on the CPU: {reason}.")
                 self.place = self.place.replace(f"cuda:{self._gpu} (NVDEC)", f"cpu (FFmpeg; not NVDEC: {reason})")
                 self._gpu = None
-            else:
-                return nvdec.NvdecDecoder(info, self._gpu)
         # Each further thread holds one more frame back, so only pictures that one core cannot decode get them.
         large = info.layout.width * info.layout.height > 1920 * 1088
         return CpuDecoder(info, min(4, max(1, cores() // self._cameras)) if large or self._tape.lossless else 1)

@@ -143,15 +143,16 @@ class Receiver:
         paced &= self._inlet.kind != "stdin" or settings.realtime
         info, unit = None, float(stream.time_base or 0)
         for packet in self._packets(container, stream):
-            if (info := info or self._describe(container, stream, packet)) is None:
-                continue
+            if info is None:
+                if (info := self._describe(container, stream, packet)) is None:
+                    continue
+                period = float(1 / info.rate)
             stated = None if packet.pts is None else packet.pts * unit
             if info.shuffled:
                 stated = None
             elif form in _UNSTAMPED and not self._finite:
                 stated = self._heard
-            before, period = self._stamps.latest, float(1 / info.rate)
-            real_time = not (paced or self._finite)
+            before, real_time = self._stamps.latest, not (paced or self._finite)
             stamp = self._stamps.stamp(stated, period, self._heard, real_time=real_time, key=packet.is_keyframe)
             if paced:
                 self._pace(0.0 if before is None else (self._stamps.latest or 0.0) - before)

@@ -35,7 +35,7 @@ class Tape:
         self._followers: weakref.WeakSet[Reader] = weakref.WeakSet()
         self._items: deque[Entry | Notice] = deque()
         self._keys: deque[tuple[int, Entry]] = deque()  # the keyframes among them, with their positions
-        self._first = self._bytes = 0
+        self._first = self._length = self._bytes = 0  # `_length` counts the items that are gone too
         self._changed = threading.Condition()
 
     def follower(self) -> Reader:
@@ -51,8 +51,9 @@ class Tape:
             if isinstance(item, Entry):
                 self._bytes += item.packet.size
                 if item.packet.is_keyframe:
-                    self._keys.append((self._first + len(self._items), item))
+                    self._keys.append((self._length, item))
             self._items.append(item)
+            self._length += 1
             self._trim()
             self._changed.notify_all()
 
@@ -67,7 +68,7 @@ class Tape:
             if reader.position < self._first:
                 reader.missed += self._first - reader.position
                 reader.position = self._first
-            if reader.position == self._first + len(self._items):
+            if reader.position == self._length:
                 return None
             reader.position += 1
             if self.lossless:
@@ -77,11 +78,14 @@ class Tape:
     def wait(self, reader: Reader, timeout: float) -> bool:
         """False once the reader has had everything that will ever come."""
         with self._changed:
-            if reader.position >= self._first + len(self._items):
+            if reader.position >= self._length:
                 if self.ended:
                     return False
                 self._changed.wait(timeout)
             return True
+
+    def has_more(self, reader: Reader) -> bool:
+        return reader.position < self._length
 
     def key_ahead(self, reader: Reader) -> bool:
         with self._changed:
@@ -93,12 +97,12 @@ class Tape:
             return next((place for place, key in reversed(self._keys) if key.stamp <= stamp), None)
 
     def _is_full(self) -> bool:
-        unread = self._first + len(self._items) - self.main.position
+        unread = self._length - self.main.position
         behind = any(reader.position < self.main.position - _READ_AHEAD for reader in self._followers)
         return unread > _READ_AHEAD or (self._bytes > _MOST_BYTES and behind)
 
     def _trim(self) -> None:
-        needed = min(reader.position for reader in (self.main, *(self._followers if self.lossless else ())))
+        needed = min(one.position for one in (self.main, *self._followers)) if self.lossless else self.main.position
         if self.keep:  # whole GOPs, since the rest of one is of no use without its start
             read = self._items[min(max(needed - self._first, 0), len(self._items) - 1)]
             oldest = (read.stamp if isinstance(read, Entry) else read.time * 1e6) - self.keep * 1e6
@@ -106,7 +110,7 @@ class Tape:
             stop = next(keys, self._first)
         else:
             stop = needed
-        spare = needed if self.lossless else self._first + len(self._items) - 1
+        spare = needed if self.lossless else self._length - 1
         while self._first < stop or (self._bytes > _MOST_BYTES and self._first < spare):
             if isinstance(gone := self._items.popleft(), Entry):
                 self._bytes -= gone.packet.size

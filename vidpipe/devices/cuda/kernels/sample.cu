@@ -37,8 +37,13 @@ __device__ float3 blend(float3 a, float3 b, float t) {
     return make_float3(a.x + (b.x - a.x) * t, a.y + (b.y - a.y) * t, a.z + (b.z - a.z) * t);
 }
 
+struct Samplings {
+    Sampling each[16];
+};
+
 // One thread for each pixel of the model's input, so the launch never depends on the picture's size.
-extern "C" __global__ void sample(const Sampling s) {
+extern "C" __global__ void sample(const __grid_constant__ Samplings all) {
+    const Sampling& s = all.each[blockIdx.y];
     const int at = blockIdx.x * blockDim.x + threadIdx.x, area = s.out_width * s.out_height;
     if (at >= area) return;
     const int column = at % s.out_width - s.left, row = at / s.out_width - s.top;

@@ -1,0 +1,50 @@
+"""The stream that pictures lie on. Their resizes wait on it, and are launched many at a time.
+
+Decoders hold the driver's lock for much of their time, and a launch for each frame would queue for it with the GIL.
+"""
+
+import threading
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import cupy as cp
+
+from vidpipe.devices.cuda.quick import QuickKernel
+
+
+class PictureStream:
+    """Whoever overwrites a picture, or reads a resized one, calls `launch` first. Make it with its device current."""
+
+    def __init__(self, priority: int = 0) -> None:
+        self.cuda = cp.cuda.Stream(non_blocking=True, priority=priority)
+        self._waiting: list[tuple[QuickKernel, bytes, Any]] = []
+        self._launched = 0
+        self._lock = threading.Lock()
+
+    def defer(self, kernel: QuickKernel, argument: bytes, target: Any) -> None:
+        """`target` is kept alive until the launch."""
+        self._waiting.append((kernel, argument, target))
+
+    def mark(self) -> int:
+        """Stands for all that has been deferred so far."""
+        with self._lock:
+            return self._launched + len(self._waiting)
+
+    def launch(self, mark: int | None = None) -> None:
+        """Launches all that waits, unless what `mark` stands for has gone already."""
+        if mark is not None and mark <= self._launched:
+            return
+        with self._lock:
+            jobs = self._waiting[:]
+            del self._waiting[: len(jobs)]
+            try:
+                for kernel, own in groupby(jobs, itemgetter(0)):
+                    kernel([job[1] for job in own], self.cuda)
+            finally:
+                self._launched += len(jobs)
+
+    def finish(self) -> None:
+        """Returns when the GPU has done it all."""
+        self.launch()
+        self.cuda.synchronize()
