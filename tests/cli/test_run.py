@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -160,3 +161,14 @@ def test_a_server_without_libgl_still_detects_and_draws(cli, ssd, clip, tmp_path
     assert [line["detections"][0]["class_id"] for line in records(tmp_path / "clip.detections.jsonl")] == [1, 2, 3] * 20
     assert len(plainly_decoded(tmp_path / "clip.annotated.mp4")) == 60
     assert "apt-get install libgl1" in cli("run", clip, "--model", ssd, "--show").stderr
+
+
+def test_what_a_library_prints_stays_out_of_the_results(cli, ssd, clip, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\nfrom vidpipe.detection.model import LoadedModel as M\n"
+        "M.finish = lambda *given, real=M.finish: os.write(1, b'noise\\n') and real(*given)\n"
+    )
+    path = os.pathsep.join([str(tmp_path), os.environ["PYTHONPATH"]])
+    done = cli("run", clip, "--model", ssd, "-o", "-", env={"PYTHONPATH": path})
+    assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == list(range(60))
+    assert "noise" in done.stderr

@@ -83,7 +83,8 @@ def test_same_picture_same_boxes(master, ssd, tmp_path, device, decoder, name):
     assert [one.time for one in results] == pytest.approx([i / 25 for i in range(COUNT)], abs=0.002)
     (wanted,) = vidpipe.detect(master.with_name("1.png"), model=ssd, device=device)
     assert results[1].boxes[0] / results[1].width == pytest.approx(wanted.boxes[0] / wanted.width, abs=0.01)
-    assert results[1].scores[0] == pytest.approx(wanted.scores[0], abs=0.05)
+    blurred = name == "untagged-hd.mp4"  # by scaling it up; its frame as a PNG scores 0.057 less
+    assert results[1].scores[0] == pytest.approx(wanted.scores[0] - 0.057 * blurred, abs=0.05)
     assert np.abs(results[1].image[-20:, -8:].astype(int) - 70).max() <= 4  # to the last column
 
     with closing(

@@ -1,4 +1,7 @@
 import gc
+import json
+import subprocess
+import sys
 from contextlib import closing
 
 import av
@@ -142,7 +145,7 @@ def test_scattered_damage_costs_no_frame_of_the_clean_end(cli, ssd, tmp_path, na
     data[random.randint(len(data) // 10, len(data) // 2, 200)] = random.randint(0, 256, 200)
     data.tofile(tmp_path / name)
     done = cli("run", name, "--model", ssd, "-o", "a.jsonl", "--decoder", "nvdec")
-    assert done.returncode in (0, 3), done.stderr
+    assert done.returncode == 3, done.stderr
     found = [one["detections"][0]["class_id"] for one in records(tmp_path / "a.jsonl")[-180:]]
     assert found == [1, 2, 3] * 60
 
@@ -153,3 +156,37 @@ def test_a_full_gpu_is_named_with_the_remedy(cli, ssd, clip):
     assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (1, "", False)
     assert "Out of memory" in done.stderr
     assert "Lower --batch-size" in done.stderr
+
+
+@pytest.mark.gpu
+def test_damage_that_the_decoder_patches_up_is_that_files_fault_alone(tmp_path, cli, ssd):
+    good, bad = (make_clip(tmp_path / name, 240, options={"crf": "5"}) for name in ("good.mp4", "bad.mp4"))
+    data = bytearray(bad.read_bytes())
+    with av.open(str(bad)) as container:
+        for packet in [one for one in container.demux(video=0) if one.is_keyframe][3:9]:
+            data[packet.pos + packet.size // 2 : packet.pos + packet.size] = b"\xff" * (packet.size - packet.size // 2)
+    bad.write_bytes(data)
+    done = cli("run", good, bad, "--model", ssd, "--decoder", "nvdec", "-o", "-", "--report", "r.json")
+    assert (done.returncode, len([json.loads(line) for line in done.stdout.splitlines()])) == (3, 480)
+    faults = [one["faults"] for one in json.loads((tmp_path / "r.json").read_text())["sources"]]
+    assert faults == [[], ["the decoder reported errors"]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs glibc")
+def test_complaints_are_counted_by_thread_and_other_text_passes():
+    program = r"""
+import ctypes, threading
+from vidpipe.sources.complaints import complaints, listen
+printf, counts = ctypes.CDLL(None).printf, []
+def complain(times):
+    for number in range(times):
+        printf(b"Decode Error occurred for picture %d\n", number)
+    counts.append(complaints())
+listen()
+printf(b"kept %d\n", 1)
+for times in (3, 0, 1):
+    (thread := threading.Thread(target=complain, args=(times,))).start()
+    thread.join()
+print(counts)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "kept 1\n[3, 0, 1]\n"

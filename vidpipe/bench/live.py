@@ -84,9 +84,11 @@ def _capacity(rig: Rig, cameras: Site) -> Iterator[Figure]:
     yield Figure("streams held, under 1% dropped and 100 ms", "", [held], at_least=None if rig.gpu is None else 64)
 
 
-def _overload(rig: Rig, cameras: Site) -> Iterator[Figure]:
-    with rig.running(keep=False) as pipeline:
-        able = rate_of(lambda: pipeline.inferred, rig.seconds)
+def _overload(rig: Rig, cameras: Site, held: float) -> Iterator[Figure]:
+    able = held * _RATE  # on a GPU, each camera's own threads are the limit, and a file's rate says nothing of it
+    if rig.gpu is None or not held:
+        with rig.running(keep=False) as pipeline:
+            able = rate_of(lambda: pipeline.inferred, rig.seconds)
     count, process, memory = min(_MOST, max(2, math.ceil(4 * able / _RATE))), psutil.Process(), []
     with _watching(rig, cameras, count) as run:
         spells = []
@@ -129,5 +131,7 @@ def live(rig: Rig) -> Iterator[Figure]:
     encode(clip, frames, size, _RATE, b="4M", bf="0", g="60", sc_threshold="0")
     rig.use(str(clip))
     with site(clip, _SENDERS) as cameras:
-        for part in (_capacity, _overload, _outage):
-            yield from part(rig, cameras)
+        for figure in _capacity(rig, cameras):
+            yield figure
+        yield from _overload(rig, cameras, held=figure.median)
+        yield from _outage(rig, cameras)

@@ -8,7 +8,7 @@ import typer
 
 from vidpipe.cli import options
 from vidpipe.cli.options import Flag, Text, option, switch
-from vidpipe.cli.stopping import exit_if_stopped, forget_stdout, stop_on_signals
+from vidpipe.cli.stopping import exit_if_stopped, forget_stdout, reserve_stdout, stop_on_signals
 from vidpipe.cli.terminal import warn
 
 
@@ -83,9 +83,12 @@ def run(
     settings = options.settings_from(dict(locals()), "sources")
     from vidpipe.cli.summary import print_notice, print_placement, print_summary, progress
     from vidpipe.job import Job
+    from vidpipe.outputs.paths import STDOUT
 
     file = options.config_file(config)
     with closing(Job(sources or [], settings, warn, [file] if file else [])) as job:
+        if any(target.path == STDOUT for target in job.targets):
+            reserve_stdout()
         signals = stop_on_signals(job)
         print_placement(job, file)
         with progress(job) as tick:

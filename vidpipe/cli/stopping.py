@@ -29,6 +29,13 @@ def stop_on_signals(work: Any) -> set[int]:
     return received
 
 
+def reserve_stdout() -> None:
+    """Whatever a library prints from now on goes to stderr, and not among the results."""
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+
 def forget_stdout() -> None:
     """If the reader has gone, the flush at exit would fail aloud."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -10,6 +10,7 @@ import numpy as np
 from vidpipe.errors import DeviceError, brief
 from vidpipe.records import Picture
 from vidpipe.sources.bitstream import syntax_of
+from vidpipe.sources.complaints import complaints
 from vidpipe.sources.decoder import CpuDecoder, Decoded, Decoder
 from vidpipe.sources.hdr import PQ
 from vidpipe.sources.nvdec_sessions import (
@@ -60,6 +61,8 @@ class NvdecDecoder:
         self._signature: bytes | None = None
         self._pictures: dict[int, SurfacePicture] = {}  # a session reuses a few buffers; by address
         self._fresh = True
+        self._spoiled = False  # whether the session may have been set up by damaged headers
+        self._first_pts: int | None = None
         self._stamp = _STAMP_ZERO
         self._last_read: int | None = 0  # the stream's mark after this decoder's frames were handed out
         self._inside: dict[Any, tuple[int | None, bool]] = {}
@@ -79,6 +82,11 @@ class NvdecDecoder:
         self._sessions = None
 
     def _from_keyframe(self, packet: Any) -> Iterator[Decoded]:
+        if self._spoiled:
+            yield from self.drain()
+            self._let_go()
+        if self._fresh:
+            self._first_pts = packet.pts
         signature = self._syntax.signature(packet)
         if signature != self._signature and (signature is not None or self._fresh):
             yield from self._change_format(packet, signature)
@@ -107,6 +115,7 @@ class NvdecDecoder:
                 try:
                     frame = (context.decode(packet) or context.decode(None))[0]
                 except (av.FFmpegError, IndexError):
+                    self._spoiled = True
                     return
             try:
                 described = _Format(info, frame.format.name, frame.width, frame.height, Colour.of(frame))
@@ -123,23 +132,30 @@ class NvdecDecoder:
 
     def _let_go(self) -> None:
         session, self._session, self._pictures = self._session, None, {}
-        if session and self._sessions and self._fresh and not self.errors and session.kind == self._kind():
+        sound, self._spoiled = self._fresh and not (self.errors or self._spoiled), False
+        if session and self._sessions and sound and session.kind == self._kind():
             self._sessions.give_back(session)
 
     def _send(self, data: bytes | None) -> Iterator[Decoded]:
         assert self._sessions
         session = self._session = self._session or self._sessions.take(self._kind())
         session.stream.launch(self._last_read)
+        before = complaints()
         frames = session.send(data, self._stamp)
-        self.errors += frames is None
+        patched = complaints() - before
+        if frames is None:
+            self.errors, self._spoiled = self.errors + 1, self._spoiled or bool(data)
         if frames:
             self._last_read, (layout, colour) = None, (self._format.layout, self._format.colour)
             for frame in frames:
                 if (picture := self._pictures.get(base := frame.GetPtrToPlane(0))) is None:
                     picture = self._pictures[base] = SurfacePicture(layout, session.surface(base), colour)
                 pts, keyframe = self._recognise(frame)
+                if patched and pts is not None and self._first_pts is not None and pts < self._first_pts:
+                    patched -= 1  # it refers to frames before the cut, and is not wanted
                 yield Decoded(pts, picture.on_host() if colour.transfer == PQ else picture, keyframe)
             self._last_read = session.stream.mark()
+        self.errors += patched
         while len(self._inside) > _REMEMBERED:
             del self._inside[next(iter(self._inside))]
 
@@ -171,7 +187,7 @@ class RunDecoder(NvdecDecoder):
         self._run.append(self._headers() + self._syntax.tagged(packet, tag))
         layout = self._format.layout
         full = len(self._run) >= _LONGEST_RUN or len(self._run) * layout.width * layout.height >= _RUN_PIXELS
-        return self._send_run() if full or self.errors else ()
+        return self._send_run() if full else ()
 
     def _send_run(self) -> Iterable[Decoded]:
         run, self._run = self._run, []

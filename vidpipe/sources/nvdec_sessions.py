@@ -13,6 +13,7 @@ import cupy as cp
 from vidpipe.devices.cuda.streams import PictureStream
 from vidpipe.errors import DeviceError, brief
 from vidpipe.records import Surface
+from vidpipe.sources.complaints import listen
 
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
 CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
@@ -40,6 +41,7 @@ def library() -> Any:
         raise NvdecUnavailable(
             "the driver's video libraries do not load (in Docker, add video to NVIDIA_DRIVER_CAPABILITIES)"
         ) from error
+    listen()
     return PyNvVideoCodec
 
 
