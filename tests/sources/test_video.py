@@ -16,6 +16,7 @@ from vidpipe.sources import video
 from vidpipe.sources.decoder import CpuDecoder
 from vidpipe.sources.files import FileSource
 from vidpipe.sources.probe import probe
+from vidpipe.sources.timeline import Selection
 
 FRAMES = 200
 UNEVEN = np.cumsum([0, *np.random.RandomState(0).choice([20, 40, 90], FRAMES - 1)]).tolist()
@@ -264,3 +265,16 @@ def test_tags_that_are_not_utf8_do_not_matter(tmp_path):
     path = make_clip(tmp_path / "a.mp4", 3)
     path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler").replace(b"Lavf", b"L\xffvf"))
     assert probe(str(path)).frames == 3
+
+
+def test_a_frame_with_an_absurd_time_is_not_shown_at_the_end(tmp_path):
+    clip, path = make_clip(tmp_path / "a.mkv", 200, options={"bf": "0"}), tmp_path / "a.ts"
+    with av.open(str(clip)) as source, av.open(str(path), "w") as out:
+        stream = out.add_stream_from_template(source.streams.video[0])
+        for number, packet in enumerate(one for one in source.demux(video=0) if one.size):
+            packet.pts, packet.stream = packet.pts + 500_000 * (number == 20), stream
+            out.mux(packet)
+    reader = video.VideoReader(info := probe(str(path)), Selection(), lambda: CpuDecoder(info, 1), 1)
+    items = list(reader.read())
+    assert [number_in(one.picture.rgb()) for one in items if isinstance(one, Frame)] == [*range(20), *range(21, 200)]
+    assert ([one for one in items if isinstance(one, Gap)], len(reader.faults)) == ([Gap("damaged", 1)], 1)

@@ -5,7 +5,7 @@ One pass reads the file from the start and never seeks, so no container's index 
 
 import heapq
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,8 @@ from vidpipe.sources.bitstream import Syntax
 from vidpipe.sources.timeline import Clock, Selection, Selector
 
 _REORDER_DEPTH = 17  # no codec shows a frame before more than 16 that were decoded earlier
-_MAX_UNNUMBERED = 1024  # packets waiting behind one whose stamp is absurdly late
+_MAX_OVERTAKING = 128  # packets that follow a frame and are shown before it; more, and its stamp is damaged
+_MAX_UNNUMBERED = 1024  # packets waiting behind several such
 _MAX_HELD_BYTES = 32 << 20
 MIN_PART = 48  # packets; shorter parts would spend their time filling and draining the decoder
 
@@ -50,6 +51,12 @@ class _Numberer:
         self._added += 1
         self.settle(_REORDER_DEPTH)
 
+    def strike(self, coded: Coded) -> None:
+        """It is still decoded, but not shown."""
+        self._heap = sorted(one for one in self._heap if one[2] is not coded)
+        coded.rank = coded.packet.pts = self._ranks
+        coded.entry, self._ranks = False, self._ranks + 1
+
     def settle(self, keep: int = 0) -> None:
         while len(self._heap) > keep:
             pts, _, coded = heapq.heappop(self._heap)
@@ -67,7 +74,12 @@ class _Numberer:
 
 
 def number_packets(
-    packets: Iterable[Any], syntax: Syntax, clock: Clock, selection: Selection, first_pts: int
+    packets: Iterable[Any],
+    syntax: Syntax,
+    clock: Clock,
+    selection: Selection,
+    first_pts: int,
+    fault: Callable[[str], None],
 ) -> Iterator[Coded]:
     """Yields packets in decode order, each once its place in the order shown is certain."""
     numberer = _Numberer(clock, selection, first_pts)
@@ -97,6 +109,10 @@ def number_packets(
         latest = latest if reordered else pts
         waiting.append(Coded(packet, *syntax.classify(packet, reordered)))
         numberer.add(pts, waiting[-1])
+        if len(waiting) > _MAX_OVERTAKING and waiting[0].rank < 0 <= waiting[1].rank:
+            fault("it has a frame whose time is absurd")
+            numberer.strike(waiting[0])
+            latest = None
         yield from ready()
         if numberer.past_end:
             break

@@ -111,7 +111,7 @@ class VideoReader:
         info = self._info
         syntax = syntax_of(info.codec, info.extradata)
         with closing(self._packets()) as packets:
-            numbered = number_packets(packets, syntax, self._clock, self._selection, info.first_pts or 0)
+            numbered = number_packets(packets, syntax, self._clock, self._selection, info.first_pts or 0, self._fault)
             yield from plan_parts(numbered, syntax, parallel=self.lanes > 1)
         yield from self._missing_tail()
 
