@@ -23,7 +23,7 @@ from vidpipe.outputs.mp4 import Encoding, Mp4Writer, Soundtrack
 from vidpipe.outputs.painter import Painter
 from vidpipe.outputs.paths import PICTURES, STDOUT, SUFFIXES, Target, check_writable, meta_path, stamped, write_json
 from vidpipe.outputs.results.jsonl import notice_record
-from vidpipe.outputs.results.writers import ResultWriter, open_writer
+from vidpipe.outputs.results.writers import Gathering, ResultWriter, open_writer
 from vidpipe.outputs.rolling import RollingResults, RollingVideo, Shelf
 from vidpipe.outputs.stills import StillWriter
 from vidpipe.outputs.thumbnails import Thumbnails
@@ -93,6 +93,7 @@ class Delivery:
         self._live = any(isinstance(feed.source, Camera) for feed in feeds)
         self._pages = [target for target in targets if target.kind == "html"]
         self._lock = threading.Lock()
+        self._gathering: list[Gathering] = []
         self._shelf: Shelf | None = None
         self._thumbnails: Thumbnails | None = None
         if self._live and (settings.roll or settings.max_disk):
@@ -113,6 +114,11 @@ class Delivery:
             if feed.gathered:
                 feed.gathered.write(results)
             self._report(feed, events, feed.analyst.counts())
+
+    def flush(self) -> None:
+        """Writes what live sources have delivered to the files that they share."""
+        for writer in self._gathering:
+            writer.flush()
 
     def notice(self, index: int, notice: Notice) -> None:
         feed = self._feeds[index]
@@ -202,6 +208,8 @@ class Delivery:
                 self._keep_packets(feed)
         else:
             writer = self._annotated(path, kind, feeds[0]) if kind in PICTURES else self._results(path, kind, rolls)
+            if self._live and len(feeds) > 1:
+                self._gathering.append(writer := Gathering(writer))
             self._keep(writer)
             if meta and kind in SUFFIXES and path != STDOUT and (rolls or os.path.isfile(path)):
                 write_json(meta_path(path), self._meta(feeds))

@@ -103,7 +103,12 @@ class Job:
         with closing(self.delivery):
             wall = self.viewing.wall([feed.analyst.settings for feed in self.feeds], show)
             self.pipeline = assembly.pipeline_type(
-                assembly.sources, assembly.model, [self.delivery.deliver], wall, on_notice=notice
+                assembly.sources,
+                assembly.model,
+                [self.delivery.deliver],
+                wall,
+                on_notice=notice,
+                flush=self.delivery.flush,
             )
             try:
                 self._detect(tick)

@@ -160,7 +160,8 @@ def test_recordings_roll_keep_under_the_cap_and_survive_a_kill(feed, ssd, spawn,
     frames = [line["frame"] for path in files("r-2*") for line in records(path)]
     assert frames
     assert frames == sorted(set(frames))
-    videos = [path for path in files("v-2*") if path.stat().st_size > 2500]
+    *videos, last = files("v-2*")
+    videos += [last] * (last.stat().st_size > 2500)  # the kill may have come before its first frame
     numbers = [number_in(frame.to_ndarray(format="rgb24")) for path in videos for _, frame in plainly_decoded(path)]
     assert len(numbers) > 10
     assert numbers == [(numbers[0] + i) % 50 for i in range(len(numbers))]

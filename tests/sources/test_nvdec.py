@@ -137,17 +137,17 @@ def test_a_live_frame_comes_out_with_its_own_packet(tmp_path):
     assert found == [[i] for i in range(30)]
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "hevc.mp4"])
-def test_scattered_damage_costs_no_frame_of_the_clean_end(cli, ssd, tmp_path, name):
+def test_scattered_damage_costs_no_frame_of_the_clean_end(cli, ssd, tmp_path, device, name):
+    """The damage in a.ts puts one frame's time after the end."""
     data = np.fromfile(make_clip(tmp_path / name, 480, **TAGGED[name]), np.uint8)
     random = np.random.RandomState(0)
     data[random.randint(len(data) // 10, len(data) // 2, 200)] = random.randint(0, 256, 200)
     data.tofile(tmp_path / name)
-    done = cli("run", name, "--model", ssd, "-o", "a.jsonl", "--decoder", "nvdec")
-    assert done.returncode == 3, done.stderr
-    found = [one["detections"][0]["class_id"] for one in records(tmp_path / "a.jsonl")[-180:]]
-    assert found == [1, 2, 3] * 60
+    done = cli("run", name, "--model", ssd, "-o", "a.jsonl", "--device", device)
+    assert (done.returncode, "(NVDEC)" in done.stderr) == (3, device != "cpu"), done.stderr
+    found = [[box["class_id"] for box in one["detections"][:1]] for one in records(tmp_path / "a.jsonl")[-180:]]
+    assert found == [[1], [2], [3]] * 60
 
 
 @pytest.mark.gpu

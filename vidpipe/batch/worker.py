@@ -1,5 +1,6 @@
 """A process that holds the model on one device, and takes groups of files. It may be killed at any moment."""
 
+import gc
 import os
 import pickle
 import queue
@@ -251,6 +252,8 @@ def main() -> None:
     threading.Thread(target=listen, daemon=True).start()
     try:
         worker = Worker(inbox.get(), tell)
+        gc.freeze()  # results have no cycles, and a search for some holds up every thread
+        gc.set_threshold(50_000)
         threading.Thread(target=beat, args=(worker,), daemon=True).start()
         while True:
             tell("idle", None)

@@ -18,6 +18,7 @@ from vidpipe.bench.figures import Figure
 from vidpipe.bench.rig import Rig, rate_of
 from vidpipe.bench.rtsp import Site, site
 from vidpipe.outputs.results.jsonl import JsonLinesWriter
+from vidpipe.outputs.results.writers import Gathering
 from vidpipe.pipeline.accounts import Latency, percentile
 from vidpipe.pipeline.live import LivePipeline
 from vidpipe.records import FrameResult
@@ -49,17 +50,17 @@ def _watching(rig: Rig, cameras: Site, count: int, fps: float | None = None) -> 
             stack.enter_context(closing(Camera(str(i), one, settings, rig.gpu, count, rig.warn)))
             for i, one in enumerate(inlets)
         ]
-        writer = stack.enter_context(closing(JsonLinesWriter(os.devnull, rig.model.identity.labels)))
+        writer = stack.enter_context(closing(Gathering(JsonLinesWriter(os.devnull, rig.model.identity.labels))))
 
         def write(index: int, results: list[FrameResult]) -> None:
             writer.write(results)
             times[index] += [time.monotonic()] if fps or not times[index] else []
 
-        pipeline = LivePipeline(sources, rig.model, [write])
+        pipeline = LivePipeline(sources, rig.model, [write], flush=writer.flush)
         stack.callback(pipeline.join)
         stack.callback(pipeline.stop)
         pipeline.start()
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 30 + count / 10
         while not all(times) and time.monotonic() < deadline and not pipeline.wait(0.1):
             pass
         pipeline.wait(min(3, rig.seconds))

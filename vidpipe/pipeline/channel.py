@@ -5,6 +5,8 @@ import time
 from collections import deque
 from typing import Generic, TypeVar
 
+from vidpipe.locks import brief_lock
+
 T = TypeVar("T")
 
 
@@ -26,7 +28,7 @@ class Channel(Generic[T]):
         self._batch = batch
         self._patience = patience
         self._aborted = False
-        self._lock = threading.Lock()
+        self._lock = brief_lock()
         self._has_room = threading.Condition(self._lock)
         self._has_items = threading.Condition(self._lock)
 

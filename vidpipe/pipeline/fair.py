@@ -6,6 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from vidpipe.locks import brief_lock
 from vidpipe.pipeline.channel import Stopped
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ class FairQueue(Generic[T]):
     def __init__(self, sources: int, depth: int, batch: int, patience: float, expire: Callable[[T], None]) -> None:
         self._depth, self._batch, self._patience, self._expire = depth, batch, patience, expire
         self._producers, self._count, self._aborted = sources, 0, False
-        self._lock = threading.Lock()
+        self._lock = brief_lock()
         self._has_items = threading.Condition(self._lock)
         self._lines = OrderedDict((index, _Line[T](self._lock)) for index in range(sources))  # longest unserved first
 

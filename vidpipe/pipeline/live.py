@@ -32,9 +32,9 @@ class LivePipeline(Pipeline):
         self._add("decode", count, self._follow)
         self._add("resize", count, None)
 
-    def _deliver(self, index: int, results: list[FrameResult]) -> None:
+    def _count(self, index: int, results: list[FrameResult]) -> None:
         self._turns.count(index, len(results))
-        super()._deliver(index, results)
+        super()._count(index, results)
 
     def _deadline(self, arrived: float, max_age: float) -> float:
         """Leaves time for the model itself."""
@@ -47,12 +47,19 @@ class LivePipeline(Pipeline):
             self.ledgers[ticket.source].dropped += 1
         self._detected.put((ticket.source, (ticket.sequence, ticket.lost + 1)))
 
-    def _in_turn(self, index: int, items: Iterator[Any]) -> Any:
-        self._turns.begin(index)
+    def _read(self, index: int, items: Iterator[Any]) -> tuple[Any, int]:
+        """The next item that is no gap, and the frames lost before it. Dropping must cost less than decoding."""
+        lost, in_turn = 0, False
         try:
-            return next(items, _END)
+            while True:
+                if not in_turn and (in_turn := self._sources[index].due):
+                    self._turns.begin(index)
+                if not isinstance(item := next(items, _END), Gap):
+                    return item, lost
+                lost += self._record_gap(index, item)
         finally:
-            self._turns.end(index)
+            if in_turn:
+                self._turns.end(index)
 
     def _follow(self, busy: list[float], index: int) -> None:
         source, resizing = self._sources[index], self.stages["resize"].busy
@@ -60,7 +67,8 @@ class LivePipeline(Pipeline):
         with closing(source.read()) as items:
             while True:
                 began = perf_counter()
-                item: Any = self._in_turn(index, items) if source.due else next(items, _END)
+                item, missed = self._read(index, items)
+                lost += missed
                 if item is _END:
                     break
                 busy[index] += perf_counter() - began
@@ -68,8 +76,6 @@ class LivePipeline(Pipeline):
                     raise Stopped
                 if item is None:
                     source.wait(0.1)
-                elif isinstance(item, Gap):
-                    lost += self._record_gap(index, item)
                 elif isinstance(item, Notice):
                     self._detected.put((index, (sequence, item)))
                     sequence += 1

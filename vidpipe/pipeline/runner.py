@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from time import monotonic, perf_counter
 from typing import Any
 
+from vidpipe.locks import brief_lock
 from vidpipe.pipeline.accounts import Latency, Ledger, Stage
 from vidpipe.pipeline.channel import Channel, Stopped
 from vidpipe.pipeline.contracts import Model, Sink, Source, Viewer
@@ -70,15 +71,17 @@ class Pipeline:
         viewer: Viewer | None = None,
         on_end: Callable[[], None] = lambda: None,
         on_notice: Callable[[int, Notice], None] = lambda *_: None,
+        flush: Callable[[], None] = lambda: None,
     ) -> None:
         self._on_end = on_end  # called once the last result has been given to the sinks, or never will be
         self._sources, self._model, self._sinks, self._viewer = sources, model, sinks, viewer
         self._on_notice = on_notice
+        self._flush = flush  # for sinks that hold results back: called whenever they have had all that is ready
         detectors = model.detect_threads
         self._detected: Channel[Any] = Channel(4 * detectors + 4, detectors, batch=4 * detectors)
         self._orders = [_Order() for _ in sources]
         self._lanes_at_work, self._read_out = [0] * len(sources), [False] * len(sources)
-        self._counting = threading.Lock()
+        self._counting = brief_lock()
         self._stopping = threading.Event()
         self._error: BaseException | None = None
         self._began = self._ended = 0.0
@@ -255,12 +258,7 @@ class Pipeline:
                     else:
                         self._file_results(head, body)
                         touched.update(ticket.source for ticket in head)
-                for index in touched:
-                    for ready in self._orders[index].release():
-                        if isinstance(ready, Notice):
-                            self._on_notice(index, ready)
-                        else:
-                            self._deliver(index, ready)
+                self._deliver(touched)
                 busy[worker] += perf_counter() - began
             if any(order.waiting for order in self._orders):
                 raise RuntimeError("a source left a hole in its sequence, so later results were not written")
@@ -278,9 +276,21 @@ class Pipeline:
             if ticket.arrived or ticket.preview:
                 order.tickets[ticket.number] = ticket
 
-    def _deliver(self, index: int, results: list[FrameResult]) -> None:
-        for sink in self._sinks:
-            sink(index, results)
+    def _deliver(self, sources: set[int]) -> None:
+        given = []
+        for index in sources:
+            for ready in self._orders[index].release():
+                if isinstance(ready, Notice):
+                    self._on_notice(index, ready)
+                    continue
+                for sink in self._sinks:
+                    sink(index, ready)
+                given.append((index, ready))
+        self._flush()
+        for index, ready in given:
+            self._count(index, ready)
+
+    def _count(self, index: int, results: list[FrameResult]) -> None:
         self.ledgers[index].detected += len(results)
         tickets = self._orders[index].tickets
         for result in results if tickets else ():

@@ -6,6 +6,8 @@ Left to the operating system, a crowd of them would starve the model, and each w
 import threading
 import time
 
+from vidpipe.locks import brief_lock
+
 _LEASE = 0.25  # seconds, after which a turn no longer counts: a stuck decoder holds up no other
 _MOST_OWED = 60  # frames; a camera that was down has no claim to more
 
@@ -14,7 +16,7 @@ class Turns:
     """At most `at_once` decode at a time. Of those that wait, the one with the fewest results goes first."""
 
     def __init__(self, sources: int, at_once: int) -> None:
-        self._at_once, self._lock = at_once, threading.Lock()
+        self._at_once, self._lock = at_once, brief_lock()
         self._called = [threading.Condition(self._lock) for _ in range(sources)]
         self._served, self._most = [0] * sources, 0
         self._waiting: dict[int, None] = {}
@@ -31,8 +33,9 @@ class Turns:
                 return
             self._waiting[source] = None
             self._hand_out()
+            patience = _LEASE * (1 + len(self._waiting) // self._at_once)  # in a long queue, others look sooner
             while source in self._waiting:
-                if not self._called[source].wait(_LEASE):
+                if not self._called[source].wait(patience):
                     self._hand_out()
 
     def end(self, source: int) -> None:

@@ -7,6 +7,7 @@ import av
 
 from vidpipe.records import Picture
 from vidpipe.sources.containers import DECODER_LIMITS
+from vidpipe.sources.packets import for_ffmpeg
 from vidpipe.sources.pictures import HostPicture
 from vidpipe.sources.probe import VideoInfo, fresh_context
 
@@ -43,7 +44,7 @@ class CpuDecoder:
 
     def decode(self, packet: Any) -> list[Decoded]:
         try:
-            frames = self._context.decode(packet)
+            frames = self._context.decode(for_ffmpeg(packet))
         except av.FFmpegError:
             self.errors += 1
             return []

@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from vidpipe.errors import DeviceError, brief
+from vidpipe.locks import Baton
 from vidpipe.records import Picture
 from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.complaints import complaints
@@ -25,6 +26,7 @@ from vidpipe.sources.nvdec_sessions import (
     library,
     sessions_of,
 )
+from vidpipe.sources.packets import for_ffmpeg
 from vidpipe.sources.pictures import Colour, planar_format, yuv_layout
 from vidpipe.sources.probe import VideoInfo, fresh_context, packets_of
 from vidpipe.sources.surfaces import SurfacePicture
@@ -33,6 +35,8 @@ _REMEMBERED = 256
 _STAMP_ZERO = 1 << 48  # the parser's stamps are unsigned
 _LONGEST_RUN, _RUN_PIXELS = 32, 16 * 1920 * 1080  # every frame of a run needs a buffer of its own
 _TAG = b"vidpipe-%08x"
+# PyAV lets go of the GIL three times for each packet. That is cheap only while no other lane waits for it.
+_baton = Baton(lease=0.03)
 
 
 class _Format:
@@ -101,6 +105,9 @@ class NvdecDecoder:
     def _recognise(self, frame: Any) -> tuple[int | None, bool]:
         return self._inside.pop(frame.timestamp, (None, False))
 
+    def _call(self, session: Session, data: bytes | None) -> list[Any] | None:
+        return session.send(data, self._stamp)
+
     def _headers(self) -> bytes:
         fresh, self._fresh = self._fresh, False
         return self._syntax.headers if fresh else b""
@@ -113,7 +120,7 @@ class NvdecDecoder:
             with info.open() if info.path else nullcontext() as container:
                 context: Any = container.streams[info.stream].codec_context if container else fresh_context(info)
                 try:
-                    frame = (context.decode(packet) or context.decode(None))[0]
+                    frame = (context.decode(for_ffmpeg(packet)) or context.decode(None))[0]
                 except (av.FFmpegError, IndexError):
                     self._spoiled = True
                     return
@@ -121,7 +128,7 @@ class NvdecDecoder:
                 described = _Format(info, frame.format.name, frame.width, frame.height, Colour.of(frame))
             except NvdecUnavailable as reason:
                 raise DeviceError(f"The video changes its format, and {reason}. Pass --decoder cpu.") from None
-        if described.layout != self._format.layout:
+        if described.layout != self._format.layout or self._signature:  # those headers may have been damaged ones
             yield from self.drain()
             self._let_go()
         self._format, self._signature, self._pictures = described, signature, {}
@@ -141,7 +148,7 @@ class NvdecDecoder:
         session = self._session = self._session or self._sessions.take(self._kind())
         session.stream.launch(self._last_read)
         before = complaints()
-        frames = session.send(data, self._stamp)
+        frames = self._call(session, data)
         patched = complaints() - before
         if frames is None:
             self.errors, self._spoiled = self.errors + 1, self._spoiled or bool(data)
@@ -176,6 +183,16 @@ class RunDecoder(NvdecDecoder):
         yield from super().drain()
         self._shown = -1
 
+    def close(self) -> None:
+        _baton.give(self)
+        super().close()
+
+    def _call(self, session: Session, data: bytes | None) -> list[Any] | None:
+        _baton.give(self)
+        frames = super()._call(session, data)
+        _baton.take(self)
+        return frames
+
     def _from_keyframe(self, packet: Any) -> Iterator[Decoded]:
         yield from self._send_run()  # a refused run must not take the next keyframe with it
         yield from super()._from_keyframe(packet)
@@ -194,13 +211,15 @@ class RunDecoder(NvdecDecoder):
         return self._send(b"".join(run)) if run else ()
 
     def _recognise(self, frame: Any) -> tuple[int | None, bool]:
-        # A picture that the parser dropped leaves its tag to the next, so the last one counts.
-        for _, message in reversed(frame.getSEIMessage()):
-            if found := self._inside.pop(bytes(message), None):
-                break
-        else:  # a second field's messages replace the first's
+        messages = [bytes(message) for _, message in frame.getSEIMessage()]
+        found: tuple[int | None, bool] = None, False
+        # A picture that the parser dropped leaves its tag to the next, so the last one counts. One that it made up
+        # to fill a hole has no message, and must take no other frame's place.
+        if tag := next((one for one in reversed(messages) if one.startswith(_TAG[:8])), None):
+            found = self._inside.pop(tag, found)
+        elif messages:  # a second field's replace the first's
             later = [(pts, tag) for tag, (pts, _) in self._inside.items() if pts is not None and pts > self._shown]
-            found = self._inside.pop(min(later)[1]) if later else (None, False)
+            found = self._inside.pop(min(later)[1]) if later else found
         self._shown = self._shown if found[0] is None else found[0]
         return found
 

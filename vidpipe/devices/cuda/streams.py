@@ -3,7 +3,6 @@
 Decoders hold the driver's lock for much of their time, and a launch for each frame would queue for it with the GIL.
 """
 
-import threading
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import cupy as cp
 
 from vidpipe.devices.cuda.quick import QuickKernel
+from vidpipe.locks import brief_lock
 
 
 class PictureStream:
@@ -20,7 +20,7 @@ class PictureStream:
         self.cuda = cp.cuda.Stream(non_blocking=True, priority=priority)
         self._waiting: list[tuple[QuickKernel, bytes, Any]] = []
         self._launched = 0
-        self._lock = threading.Lock()
+        self._lock = brief_lock()
 
     def defer(self, kernel: QuickKernel, argument: bytes, target: Any) -> None:
         """`target` is kept alive until the launch."""

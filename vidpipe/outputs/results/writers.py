@@ -16,6 +16,29 @@ class ResultWriter(Protocol):
     def close(self) -> None: ...
 
 
+class Gathering:
+    """Holds many cameras' results until `flush`. A write for each would be a wait for the GIL for each."""
+
+    def __init__(self, writer: ResultWriter) -> None:
+        self._writer = writer
+        self._held: list[FrameResult] = []
+
+    def write(self, results: list[FrameResult]) -> None:
+        self._held += results
+
+    def note(self, notice: Notice) -> None:
+        self.flush()
+        self._writer.note(notice)
+
+    def flush(self) -> None:
+        held, self._held = self._held, []
+        if held:
+            self._writer.write(held)
+
+    def close(self) -> None:
+        self._writer.close()
+
+
 _TEXT: dict[str, Callable[[str, Mapping[int, str]], ResultWriter]]
 _TEXT = {"jsonl": JsonLinesWriter, "csv": CsvWriter, "coco": CocoWriter, "mot": MotWriter}
 

@@ -13,6 +13,7 @@ from vidpipe.sources.decoder import CpuDecoder, Decoder
 from vidpipe.sources.live.inlets import Inlet
 from vidpipe.sources.live.playing import Fetcher, Played, Player, follow
 from vidpipe.sources.live.receiver import Receiver
+from vidpipe.sources.live.relay import FLEET, RelayedReceiver
 from vidpipe.sources.live.tape import Entry, Reader, Tape
 from vidpipe.sources.timeline import Selection, Selector
 
@@ -35,7 +36,10 @@ class Camera:
         self._gpu = gpu if hardware else None
         lossless = inlet.kind == "stdin" and settings.max_age is None and not settings.realtime
         self._tape = Tape(0, lossless=lossless)
-        self.receiver = Receiver(name, inlet, settings, self._tape)
+        relayed = cameras > FLEET and inlet.kind.startswith("rtsp")
+        self.receiver: Receiver | RelayedReceiver = (RelayedReceiver if relayed else Receiver)(
+            name, inlet, settings, self._tape
+        )
         self._fetch = Fetcher(name, self._tape)
         self._drawing: list[Reader] = []
         self.origin = Origin(name, self._fetch)
@@ -52,7 +56,8 @@ class Camera:
 
     @property
     def due(self) -> bool:
-        return self._tape.has_more(self._tape.main)
+        tape = self._tape
+        return tape.key_ahead(tape.main) if tape.main.wants_key else tape.has_more(tape.main)
 
     @property
     def undrawn(self) -> int:
@@ -71,7 +76,7 @@ class Camera:
         return (one for one in frames if one.time >= selection.start and not selection.is_past(one.time))
 
     def wait(self, timeout: float) -> None:
-        self._tape.wait(self._tape.main, timeout)
+        self._tape.wait(self._tape.main, timeout * (5 if self._tape.main.wants_key else 1))
 
     def read(self) -> Generator[Frame | Gap | Notice | None, None, None]:
         """Yields None while there is nothing to read. The pipeline gives frames their sequence."""
@@ -79,7 +84,7 @@ class Camera:
         deadline = time.monotonic() + (settings.end or math.inf)
         self.receiver.start()
         with closing(Player(self._decoder)) as player:
-            while not tape.ended or self.due:
+            while not tape.ended or tape.has_more(tape.main):
                 item = tape.next(tape.main)
                 if tape.main.missed > missed:
                     yield from self._frames(player.drain(), 0.0)
@@ -97,6 +102,7 @@ class Camera:
                     break
                 else:
                     yield from self._decode(player, item)
+                    tape.main.wants_key = player.needs_key and not tape.lossless
             yield from self._frames(player.drain(), time.monotonic())
         self.receiver.stop()
         if self.receiver.error:

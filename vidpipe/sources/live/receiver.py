@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import av
 from av.container import InputContainer
@@ -15,7 +15,7 @@ from vidpipe.errors import SourceError
 from vidpipe.records import Notice
 from vidpipe.sources.live.inlets import Inlet, explain, silence
 from vidpipe.sources.live.stamps import Stamps
-from vidpipe.sources.live.tape import Entry, Tape
+from vidpipe.sources.live.tape import Entry
 from vidpipe.sources.probe import VideoInfo, describe, fresh_context, main_stream
 
 _FIRST_RETRY, _LAST_RETRY = 0.25, 2.0
@@ -24,12 +24,28 @@ _UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up 25 frames a sec
 _LONGEST_PAUSE = 10.0
 
 
-class Receiver:
-    def __init__(self, name: str, inlet: Inlet, settings: Settings, tape: Tape) -> None:
+class Writable(Protocol):
+    """A tape, as its writer sees it."""
+
+    lossless: bool
+
+    def append(self, item: Entry | Notice) -> None: ...
+
+    def end(self) -> None: ...
+
+
+class Status:
+    def __init__(self) -> None:
         self.state, self.reason = "connecting", ""  # then "up", "down" or "ended"
         self.hopeless = False  # whether it has never been up, and only its user can mend that
         self.outages = 0
         self.faults: list[str] = []
+        self.error: BaseException | None = None
+
+
+class Receiver(Status):
+    def __init__(self, name: str, inlet: Inlet, settings: Settings, tape: Writable) -> None:
+        super().__init__()
         self._name, self._inlet, self._settings, self._tape = name, inlet, settings, tape
         self._stamps, self._said = Stamps(), set[str]()
         self._finite = inlet.kind in ("stdin", "file")
@@ -38,7 +54,6 @@ class Receiver:
         self._thread: threading.Thread | None = None
         # PyAV's own timeout takes the GIL for every read from the socket, and RTSP makes thousands a second.
         self._guarded = not inlet.kind.startswith("rtsp") and not self._finite
-        self.error: BaseException | None = None
 
     def start(self) -> None:
         self._heard = time.monotonic()

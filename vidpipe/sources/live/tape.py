@@ -24,6 +24,7 @@ class Reader:
     def __init__(self, position: int) -> None:
         self.position = position
         self.missed = 0  # packets that were gone before it got to them
+        self.wants_key = False  # whether it has no use for other packets, and is not to be woken for them
 
 
 class Tape:
@@ -55,7 +56,8 @@ class Tape:
             self._items.append(item)
             self._length += 1
             self._trim()
-            self._changed.notify_all()
+            if not (self.main.wants_key and isinstance(item, Entry) and not item.packet.is_keyframe) or self._followers:
+                self._changed.notify_all()
 
     def end(self) -> None:
         with self._changed:

@@ -1,0 +1,209 @@
+"""Receives a fleet's RTSP cameras in helper processes, which pass their packets on in bundles.
+
+A receiving thread needs the GIL for every packet, whether or not it will be decoded. A few hundred of them would leave
+none for anything else, and fall behind their sockets, where no age is known.
+"""
+
+import contextlib
+import itertools
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import IO, Any, cast
+
+from vidpipe.config import Settings
+from vidpipe.errors import SourceError
+from vidpipe.records import Notice
+from vidpipe.sources.live.inlets import Inlet
+from vidpipe.sources.live.receiver import Receiver, Status
+from vidpipe.sources.live.tape import Entry, Tape
+from vidpipe.sources.packets import PlainPacket
+from vidpipe.sources.probe import VideoInfo
+
+FLEET = 16  # with more cameras than this, helpers receive them
+_PER_HELPER = 48
+_TICK = 0.1
+_PIPE_BYTES = 1 << 20  # each read is followed by a wait for the GIL, so one must fetch much
+_STATUS = ("state", "reason", "hopeless", "outages")
+
+_helpers: list["_Helper"] = []
+_enlisting = threading.Lock()
+_numbers = itertools.count()
+
+
+def _send(pipe: IO[bytes], content: Any) -> None:
+    data = pickle.dumps(content)
+    pipe.write(len(data).to_bytes(8) + data)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> Any:
+    """None once the other end has gone."""
+    size = int.from_bytes(pipe.read(8))
+    return pickle.loads(data) if size and len(data := pipe.read(size)) == size else None
+
+
+class RelayedReceiver(Status):
+    """Stands for a Receiver in a helper."""
+
+    def __init__(self, name: str, inlet: Inlet, settings: Settings, tape: Tape) -> None:
+        super().__init__()
+        self._name, self._order, self._tape = name, (name, inlet, settings), tape
+        self._number = next(_numbers)
+        self._helper: _Helper | None = None
+        self._info: Any = None
+
+    def start(self) -> None:
+        with _enlisting:
+            if self._tape.ended:
+                return
+            if not (helper := next((one for one in _helpers if len(one.receivers) < _PER_HELPER), None)):
+                _helpers.append(helper := _Helper())
+            self._helper, helper.receivers[self._number] = helper, self
+            helper.tell(self._number, self._order)
+
+    def stop(self) -> None:
+        with _enlisting:
+            self._tape.end()
+            if (helper := self._helper) and helper.receivers.pop(self._number, None):
+                helper.tell(self._number, None)
+                if not helper.receivers:
+                    helper.dismiss()
+
+    def join(self, timeout: float) -> None:
+        if self._helper and not self._helper.receivers:
+            self._helper.thread.join(timeout)
+
+    def check(self) -> None:
+        """The helper does that."""
+
+    def take(self, item: Any) -> None:
+        if isinstance(item, Notice):
+            self._tape.append(item)
+        elif isinstance(item, tuple):
+            data, keyframe, stamp, arrived, wall_time = item
+            packet = PlainPacket(data)
+            packet.pts, packet.is_keyframe = stamp, keyframe
+            self._tape.append(Entry(self._info, packet, stamp, arrived, wall_time))
+        elif isinstance(item, VideoInfo):
+            self._info = item
+        elif isinstance(item, dict):
+            vars(self).update(item)
+        else:
+            self.error = SourceError(f"Receiving {self._name} failed: {item}. Start vidpipe again.")
+            self._tape.end()
+
+
+class _Helper:
+    """The process ends when its stdin does, so it never outlives the run."""
+
+    def __init__(self) -> None:
+        self.receivers: dict[int, RelayedReceiver] = {}
+        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__]
+        self._process: Any = subprocess.Popen(command, _PIPE_BYTES, stdin=pipe, stdout=pipe, start_new_session=True)
+        self._pipe = cast(IO[bytes], self._process.stdout)
+        if sys.platform == "linux":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self.thread = threading.Thread(target=self._listen, name="vidpipe-receive", daemon=True)
+        self.thread.start()
+
+    def tell(self, number: int, order: Any) -> None:
+        with contextlib.suppress(OSError, ValueError):  # `_listen` finds that it has gone
+            _send(self._process.stdin, (number, order))
+
+    def dismiss(self) -> None:
+        if self in _helpers:
+            _helpers.remove(self)
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def _listen(self) -> None:
+        try:
+            with self._pipe as pipe:
+                while bundle := _receive(pipe):
+                    for number, item in bundle:
+                        if receiver := self.receivers.get(number):
+                            receiver.take(item)
+        finally:
+            with _enlisting:
+                self.dismiss()
+                left = list(self.receivers.values())
+            status = self._process.wait()
+            for receiver in left:
+                receiver.take(f"its helper process ended with status {status}")
+
+
+class _Outlet:
+    """In a helper, it takes the place of one camera's tape."""
+
+    lossless = False
+
+    def __init__(self, number: int, order: tuple[str, Inlet, Settings], out: queue.Queue[Any]) -> None:
+        self._number, self._out = number, out
+        self._told: dict[str, Any] = {}
+        self._telling = threading.Lock()
+        self._info: VideoInfo | None = None
+        self.receiver = Receiver(*order, self)
+
+    def append(self, item: Entry | Notice) -> None:
+        if isinstance(item, Notice):
+            self.tell_status()
+            self._out.put((self._number, item))
+            return
+        if item.info is not self._info:
+            self._info = item.info
+            self._out.put((self._number, item.info))
+        self._out.put((self._number, (bytes(item.packet), item.packet.is_keyframe, *item[2:])))
+
+    def end(self) -> None:
+        if error := self.receiver.error:
+            self._out.put((self._number, type(error).__name__))  # its text may hold the password
+
+    def tell_status(self) -> None:
+        with self._telling:
+            if (status := {key: getattr(self.receiver, key) for key in _STATUS}) != self._told:
+                self._told = status
+                self._out.put((self._number, status))
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager signals every process; the run ends this one
+    pipe, out, outlets = os.fdopen(os.dup(1), "wb"), queue.Queue[Any](4096), dict[int, _Outlet]()
+    os.dup2(2, 1)
+
+    def pass_on() -> None:
+        try:
+            while True:
+                _send(pipe, [out.get(), *(out.get() for _ in range(out.qsize()))])
+        finally:
+            os._exit(1)
+
+    def watch() -> None:
+        while True:
+            time.sleep(_TICK)
+            for outlet in list(outlets.values()):
+                outlet.receiver.check()
+                outlet.tell_status()
+
+    for work in (pass_on, watch):
+        threading.Thread(target=work, daemon=True).start()
+    while message := _receive(sys.stdin.buffer):
+        number, order = message
+        if order:
+            (outlet := _Outlet(number, order, out)).receiver.start()
+            outlets[number] = outlet
+        else:
+            outlets.pop(number).receiver.stop()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()
