@@ -36,7 +36,7 @@ def test_a_fleet_has_its_own_results_outages_and_a_clean_end(fleet, media, feed,
     assert "hunter2" not in " ".join(helper.cmdline())
     with media.camera(feed, "open-late"):
         until(lambda: 384 in story(out, "late"))
-    until(lambda: story(out, "late") == ["down", "up", 384, "down"])
+    until(lambda: story(out, "late") == ["down", "up", 384, "down"] and story(out, "locked"))
     helper.terminate()  # as systemd does to every process of a service
     process.terminate()
     assert process.wait() == 0

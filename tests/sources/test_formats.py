@@ -164,7 +164,7 @@ def test_frames_after_damage_are_found(cli, ssd, tmp_path, device, decoder, name
     tiny = "-vsync passthrough -s 2x2 -f rawvideo -pix_fmt gray -"
     reference = ffmpeg("-v", "quiet", "-i", tmp_path / name, *tiny.split())
     assert len(lines) >= len(reference) // 4 - 2
-    assert [line["detections"][0]["class_id"] for line in lines[-24:]] == [1, 2, 3] * 8
+    assert [[box["class_id"] for box in line["detections"][:1]] for line in lines[-24:]] == [[1], [2], [3]] * 8
     (ledger,) = json.loads((tmp_path / "r.json").read_text())["sources"]
     if name != "a.h264":  # which has neither times nor an index to miss them by
         assert (done.returncode, ledger["damaged"] > 10, abs(ledger["received"] - 240) <= 3) == (3, True, True)

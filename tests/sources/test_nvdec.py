@@ -103,7 +103,8 @@ def test_a_lost_picture_does_not_shift_the_others(tmp_path, name, monkeypatch):
 
 @pytest.mark.gpu
 def test_frames_that_lose_their_tags_are_known_by_their_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(NalSyntax, "tagged", lambda syntax, packet, _: syntax.elementary(packet))
+    real = NalSyntax.tagged
+    monkeypatch.setattr(NalSyntax, "tagged", lambda syntax, packet, _: real(syntax, packet, b"the second field"))
     source = source_for(make_clip(tmp_path / "a.mp4", 60), 0, decoder="nvdec", decoders=1)
     assert frames_of(source) == [(i, i) for i in range(60)]
 
@@ -190,3 +191,10 @@ for times in (3, 0, 1):
 print(counts)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "kept 1\n[3, 0, 1]\n"
+
+
+@pytest.mark.parametrize("length", [0, 1000])
+def test_what_follows_a_damaged_length_never_reaches_the_decoder(clip, length):
+    info, unit = probe(str(clip)), b"\x41\x9a\x22"
+    packet = av.Packet((3).to_bytes(4) + unit + length.to_bytes(4) + (2).to_bytes(4) + b"\x68\xff")
+    assert syntax_of(info.codec, info.extradata).elementary(packet) == b"\0\0\1" + unit

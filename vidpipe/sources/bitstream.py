@@ -111,8 +111,9 @@ class NalSyntax(Syntax):
             while at + self._prefix < len(data):
                 start = at + self._prefix
                 at = start + int.from_bytes(data[at:start])
-                if at > start:
-                    yield data[start:at]
+                if not start < at <= len(data):
+                    return  # what follows a damaged length is noise, and could pass for a parameter set
+                yield data[start:at]
             return
         found = _START.search(data)
         while found and (start := found.end()) < len(data):

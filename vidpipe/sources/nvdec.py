@@ -1,5 +1,6 @@
 """Decodes on the GPU's video engines. Frames stay in GPU memory."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import closing, nullcontext
 from typing import Any
@@ -35,6 +36,7 @@ _REMEMBERED = 256
 _STAMP_ZERO = 1 << 48  # the parser's stamps are unsigned
 _LONGEST_RUN, _RUN_PIXELS = 32, 16 * 1920 * 1080  # every frame of a run needs a buffer of its own
 _TAG = b"vidpipe-%08x"
+_tags = itertools.count()  # a session may show an earlier decoder's tag again, so no two decoders share one
 # PyAV lets go of the GIL three times for each packet. That is cheap only while no other lane waits for it.
 _baton = Baton(lease=0.03)
 
@@ -66,6 +68,7 @@ class NvdecDecoder:
         self._pictures: dict[int, SurfacePicture] = {}  # a session reuses a few buffers; by address
         self._fresh = True
         self._spoiled = False  # whether the session may have been set up by damaged headers
+        self._errors_at_headers = 0
         self._first_pts: int | None = None
         self._stamp = _STAMP_ZERO
         self._last_read: int | None = 0  # the stream's mark after this decoder's frames were handed out
@@ -100,7 +103,7 @@ class NvdecDecoder:
         # The parser hands out its stamps in rising order, so they must rise in the order shown.
         self._stamp = self._stamp + 1 if packet.pts is None else _STAMP_ZERO + packet.pts
         self._inside[self._stamp] = packet.pts, keyframe
-        return self._send(self._headers() + self._syntax.elementary(packet))
+        return self._send(self._headers(keyframe) + self._syntax.elementary(packet))
 
     def _recognise(self, frame: Any) -> tuple[int | None, bool]:
         return self._inside.pop(frame.timestamp, (None, False))
@@ -108,9 +111,12 @@ class NvdecDecoder:
     def _call(self, session: Session, data: bytes | None) -> list[Any] | None:
         return session.send(data, self._stamp)
 
-    def _headers(self) -> bytes:
-        fresh, self._fresh = self._fresh, False
-        return self._syntax.headers if fresh else b""
+    def _headers(self, keyframe: bool) -> bytes:
+        """Damage may have been read as headers, so the true ones are sent again after it."""
+        if not (self._fresh or (keyframe and self.errors > self._errors_at_headers and not self._signature)):
+            return b""
+        self._fresh, self._errors_at_headers = False, self.errors
+        return self._syntax.headers
 
     def _change_format(self, packet: Any, signature: bytes | None) -> Iterator[Decoded]:
         """Left alone, the library would scale frames of a new size to the old one."""
@@ -176,7 +182,7 @@ class RunDecoder(NvdecDecoder):
     def __init__(self, info: VideoInfo, sessions: Sessions, feeding: Feeding) -> None:
         super().__init__(info, sessions, feeding)
         self._run: list[bytes] = []
-        self._tags, self._shown = 0, -1
+        self._shown = -1
 
     def drain(self) -> Iterator[Decoded]:
         yield from self._send_run()
@@ -198,10 +204,9 @@ class RunDecoder(NvdecDecoder):
         yield from super()._from_keyframe(packet)
 
     def _feed(self, packet: Any, keyframe: bool) -> Iterable[Decoded]:
-        self._tags += 1
-        tag = _TAG % (self._tags & 0xFFFFFFFF)
+        tag = _TAG % (next(_tags) & 0xFFFFFFFF)
         self._inside[tag] = packet.pts, keyframe
-        self._run.append(self._headers() + self._syntax.tagged(packet, tag))
+        self._run.append(self._headers(keyframe) + self._syntax.tagged(packet, tag))
         layout = self._format.layout
         full = len(self._run) >= _LONGEST_RUN or len(self._run) * layout.width * layout.height >= _RUN_PIXELS
         return self._send_run() if full else ()
@@ -214,7 +219,7 @@ class RunDecoder(NvdecDecoder):
         messages = [bytes(message) for _, message in frame.getSEIMessage()]
         found: tuple[int | None, bool] = None, False
         # A picture that the parser dropped leaves its tag to the next, so the last one counts. One that it made up
-        # to fill a hole has no message, and must take no other frame's place.
+        # to fill a hole has no message or an old one, and must take no other frame's place.
         if tag := next((one for one in reversed(messages) if one.startswith(_TAG[:8])), None):
             found = self._inside.pop(tag, found)
         elif messages:  # a second field's replace the first's

@@ -27,9 +27,8 @@ class PictureStream:
         self._waiting.append((kernel, argument, target))
 
     def mark(self) -> int:
-        """Stands for all that has been deferred so far."""
-        with self._lock:
-            return self._launched + len(self._waiting)
+        """Stands for all that has been deferred so far. During a launch it may be too high, never too low."""
+        return len(self._waiting) + self._launched
 
     def launch(self, mark: int | None = None) -> None:
         """Launches all that waits, unless what `mark` stands for has gone already."""
@@ -37,12 +36,12 @@ class PictureStream:
             return
         with self._lock:
             jobs = self._waiting[:]
-            del self._waiting[: len(jobs)]
             try:
                 for kernel, own in groupby(jobs, itemgetter(0)):
                     kernel([job[1] for job in own], self.cuda)
             finally:
                 self._launched += len(jobs)
+                del self._waiting[: len(jobs)]
 
     def finish(self) -> None:
         """Returns when the GPU has done it all."""

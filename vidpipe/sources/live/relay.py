@@ -26,7 +26,8 @@ from vidpipe.sources.packets import PlainPacket
 from vidpipe.sources.probe import VideoInfo
 
 FLEET = 16  # with more cameras than this, helpers receive them
-_PER_HELPER = 48
+_PER_HELPER = 24
+_MOST_WAITING = 4096  # packets in a helper
 _TICK = 0.1
 _PIPE_BYTES = 1 << 20  # each read is followed by a wait for the GIL, so one must fetch much
 _STATUS = ("state", "reason", "hopeless", "outages")
@@ -146,7 +147,7 @@ class _Outlet:
 
     lossless = False
 
-    def __init__(self, number: int, order: tuple[str, Inlet, Settings], out: queue.Queue[Any]) -> None:
+    def __init__(self, number: int, order: tuple[str, Inlet, Settings], out: queue.SimpleQueue[Any]) -> None:
         self._number, self._out = number, out
         self._told: dict[str, Any] = {}
         self._telling = threading.Lock()
@@ -158,6 +159,8 @@ class _Outlet:
             self.tell_status()
             self._out.put((self._number, item))
             return
+        while self._out.qsize() > _MOST_WAITING:  # a bounded queue has a lock, and every receiver would pile up on it
+            time.sleep(_TICK)
         if item.info is not self._info:
             self._info = item.info
             self._out.put((self._number, item.info))
@@ -176,7 +179,7 @@ class _Outlet:
 
 def _serve() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager signals every process; the run ends this one
-    pipe, out, outlets = os.fdopen(os.dup(1), "wb"), queue.Queue[Any](4096), dict[int, _Outlet]()
+    pipe, out, outlets = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any](), dict[int, _Outlet]()
     os.dup2(2, 1)
 
     def pass_on() -> None:
