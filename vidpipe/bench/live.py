@@ -1,5 +1,6 @@
 """Real RTSP streams of 1080p30: how many the machine holds, what overload does, and what a dead camera does."""
 
+import gc
 import math
 import os
 import time
@@ -44,6 +45,7 @@ class _Run(NamedTuple):
 @contextmanager
 def _watching(rig: Rig, cameras: Site, count: int, fps: float | None = None) -> Iterator[_Run]:
     settings, times = replace(rig.settings, fps=fps), [list[float]() for _ in range(count)]
+    gc.collect()  # or an earlier run's decoders would end in the middle of this one
     with ExitStack() as stack:
         inlets = [inlet_of(cameras.url(i % _SENDERS), settings) for i in range(count)]
         sources = [

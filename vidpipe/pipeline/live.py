@@ -1,7 +1,7 @@
 """The pipeline for sources that cannot wait. What it cannot do in time it drops, fairly, and counts."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from time import perf_counter
 from typing import Any
 
@@ -11,9 +11,10 @@ from vidpipe.pipeline.contracts import LiveSource
 from vidpipe.pipeline.fair import FairQueue
 from vidpipe.pipeline.runner import Pipeline, Ticket
 from vidpipe.pipeline.turns import Turns
-from vidpipe.records import FrameResult, Gap, Notice
+from vidpipe.records import Frame, FrameResult, Gap, Notice
 
-_PATIENCE = 0.005  # seconds that a frame waits for its batch to fill
+_PATIENCE = 0.005, 0.02  # seconds that a frame waits for its batch to fill: among a few cameras, and in a fleet
+_FRAMES_PER_TURN = 4
 _END = object()
 
 
@@ -24,8 +25,12 @@ class LivePipeline(Pipeline):
 
     def _add_front(self) -> None:
         count, model = len(self._sources), self._model
-        depth = max(2, -(-2 * model.frames_per_batch * model.detect_threads // count))
-        self._fair = FairQueue(count, depth, model.frames_per_batch, _PATIENCE, self._expire)
+        patience = min(max(_PATIENCE[0], count / 4000), _PATIENCE[1])
+        depth = max(
+            2 if model.frames_per_batch < 16 else 2 * _FRAMES_PER_TURN,
+            -(-2 * model.frames_per_batch * model.detect_threads // count),
+        )
+        self._fair = FairQueue(count, depth, model.frames_per_batch, patience, self._expire)
         self._turns = Turns(count, cores())
         self._take: Callable[[], list[Ticket]] = self._fair.take
         self._channels: list[Any] = [self._fair, self._detected]
@@ -47,28 +52,22 @@ class LivePipeline(Pipeline):
             self.ledgers[ticket.source].dropped += 1
         self._detected.put((ticket.source, (ticket.sequence, ticket.lost + 1)))
 
-    def _read(self, index: int, items: Iterator[Any]) -> tuple[Any, int]:
-        """The next item that is no gap, and the frames lost before it. Dropping must cost less than decoding."""
-        lost, in_turn = 0, False
-        try:
-            while True:
-                if not in_turn and (in_turn := self._sources[index].due):
-                    self._turns.begin(index)
-                if not isinstance(item := next(items, _END), Gap):
-                    return item, lost
-                lost += self._record_gap(index, item)
-        finally:
-            if in_turn:
-                self._turns.end(index)
-
     def _follow(self, busy: list[float], index: int) -> None:
         source, resizing = self._sources[index], self.stages["resize"].busy
-        sequence = lost = 0
-        with closing(source.read()) as items:
+        sequence = lost = left = 0  # `left` counts the frames that its turn is still good for
+        with closing(source.read()) as items, ExitStack() as stack:
+            stack.callback(self._turns.end, index)
             while True:
                 began = perf_counter()
-                item, missed = self._read(index, items)
-                lost += missed
+                if not left and source.due:
+                    self._turns.begin(index)
+                    left = _FRAMES_PER_TURN
+                item: Any = next(items, _END)
+                if left and not isinstance(item, Gap):  # dropping must cost less than decoding
+                    # A GPU's frame takes less time than a change of turn, so a camera that is behind keeps its own.
+                    left = left - 1 if isinstance(item, Frame) and item.picture.surface and source.due else 0
+                    if not left:
+                        self._turns.end(index)
                 if item is _END:
                     break
                 busy[index] += perf_counter() - began
@@ -76,6 +75,8 @@ class LivePipeline(Pipeline):
                     raise Stopped
                 if item is None:
                     source.wait(0.1)
+                elif isinstance(item, Gap):
+                    lost += self._record_gap(index, item)
                 elif isinstance(item, Notice):
                     self._detected.put((index, (sequence, item)))
                     sequence += 1
@@ -85,7 +86,7 @@ class LivePipeline(Pipeline):
                     with self._counting:
                         self.ledgers[index].received += 1
                     began = perf_counter()
-                    ticket = self._ticket(index, item._replace(sequence=sequence), lost)
+                    ticket = self._ticket(index, item, sequence, lost)
                     resizing[index] += perf_counter() - began
                     self._fair.put(index, self._deadline(item.arrived, source.max_age), ticket)
                     sequence, lost = sequence + 1, 0

@@ -197,7 +197,7 @@ class Pipeline:
                 with self._counting:
                     ledger.received += 1
                 # A decoder's surface is overwritten by its next frame, so it is resized here and now.
-                ticket = self._ticket(index, item, lost) if item.picture.surface else None
+                ticket = self._ticket(index, item, item.sequence, lost) if item.picture.surface else None
                 busy[worker] += perf_counter() - began
                 while item.sequence - order.next > lead:
                     yield False
@@ -220,18 +220,20 @@ class Pipeline:
             self._detected.put((index, (gap.sequence, gap.frames)))
         return gap.frames if gap.sequence is None and gap.reason != "skipped" else 0
 
-    def _ticket(self, index: int, frame: Frame, lost: int) -> Ticket:
+    def _ticket(self, index: int, frame: Frame, sequence: int, lost: int) -> Ticket:
         picture, viewer = frame.picture, self._viewer
-        shown = viewer and frame.sequence - self._orders[index].next < VIEWER_LEAD and viewer.claim(index)
+        shown = viewer and sequence - self._orders[index].next < VIEWER_LEAD and viewer.claim(index)
         preview = picture.keep() if shown else None
         resized, size = self._model.resize(picture), picture.layout.shown
         time = round(frame.time, 6)  # as it is stored, so that a replay sees the same
-        return Ticket(index, frame.sequence, frame.number, time, size, resized, preview, lost, *frame[4:])
+        return Ticket(index, sequence, frame.number, time, size, resized, preview, lost, *frame[4:])
 
     def _resize(self, busy: list[float], worker: int) -> None:
         while taken := self._decoded.take():
             began = perf_counter()
-            ticket = self._ticket(*taken.pop())
+            index, frame, lost = taken.pop()
+            ticket = self._ticket(index, frame, frame.sequence, lost)
+            del frame  # its pixels, before the wait
             busy[worker] += perf_counter() - began
             self._resized.put(ticket)
         self._resized.finish()

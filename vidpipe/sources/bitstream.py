@@ -88,6 +88,7 @@ class NalSyntax(Syntax):
         super().__init__(codec, extradata)
         self._hevc = codec == "hevc"
         self.feeds_leading_frames = not self._hevc  # H.264 may need them to keep its reference lists right
+        self._slices = _HEVC_SLICES if self._hevc else _H264_SLICES
         self._prefix = 0
         if extradata[:1] == b"\1" and len(extradata) > (22 if self._hevc else 6):
             self._prefix = (extradata[21 if self._hevc else 4] & 3) + 1
@@ -97,7 +98,7 @@ class NalSyntax(Syntax):
         self.headers = b"".join(START_CODE + one for one in sets)
         self._sets = _HEVC_SETS if self._hevc else _H264_SETS
         self._slice = _HEVC_SLICE if self._hevc else _H264_SLICE
-        self._tag_head = START_CODE + (b"\x4e\x01" if self._hevc else bytes([_H264_SEI])) + bytes([_USER_DATA, 16])
+        self._tag_head = (b"\x4e\x01" if self._hevc else bytes([_H264_SEI])) + bytes([_USER_DATA, 16])
         self._sps = self._sets[-2]
         self._top_layer: int | None = None
         self._changed = False  # whether the stream has sent parameter sets that `headers` lacks
@@ -117,7 +118,7 @@ class NalSyntax(Syntax):
             return
         found = _START.search(data)
         while found and (start := found.end()) < len(data):
-            if self._kind(data[start]) in (_HEVC_SLICES if self._hevc else _H264_SLICES):
+            if self._kind(data[start]) in self._slices:
                 yield data[start:]  # the picture itself is long, and nothing after its header matters
                 return
             found = _START.search(data, start)
@@ -143,7 +144,7 @@ class NalSyntax(Syntax):
                 self._note_set(bytes(unit))
             elif not self._hevc and kind == _H264_SEI:
                 recovers |= packet.is_keyframe and _recovers_at_once(bytes(unit))
-            elif kind in (_HEVC_SLICES if self._hevc else _H264_SLICES) and len(unit) > 1:
+            elif kind in self._slices and len(unit) > 1:
                 if self._hevc:
                     entry = kind in _HEVC_ENTRIES
                     unused = kind < 16 and kind % 2 == 0 and (unit[1] & 7) - 1 == self._top_layer
@@ -162,17 +163,25 @@ class NalSyntax(Syntax):
         return self._sets_of(extradata) == self.headers
 
     def elementary(self, packet: Any) -> bytes:
-        if not self._prefix:
-            return bytes(packet)
+        return START_CODE.join(self._pieces(packet)) if self._prefix else bytes(packet)
+
+    def _pieces(self, packet: Any) -> list[Any]:
         replaced = packet.is_keyframe and packet.has_sidedata("new_extradata")
         first = self._sets_of(bytes(packet.get_sidedata("new_extradata"))) if replaced else b""
-        return START_CODE.join([first, *self._units(memoryview(packet))])
+        return [first, *self._units(memoryview(packet))]
 
     def tagged(self, packet: Any, tag: bytes) -> bytes:
-        data = self.elementary(packet)
-        if not (first := self._slice.search(data)):
-            return data
-        return b"".join((data[: first.start()], self._tag_head, tag, b"\x80", memoryview(data)[first.start() :]))
+        message = self._tag_head + tag + b"\x80"
+        if self._prefix:
+            pieces = self._pieces(packet)
+            for at in range(1, len(pieces)):
+                if self._kind(pieces[at][0]) in self._slices:
+                    pieces.insert(at, message)
+                    break
+            return START_CODE.join(pieces)
+        if not (first := self._slice.search(data := memoryview(packet))):
+            return bytes(data)
+        return b"".join((data[: first.start()], START_CODE, message, data[first.start() :]))
 
     def signature(self, packet: Any) -> bytes | None:
         if packet.has_sidedata("new_extradata"):

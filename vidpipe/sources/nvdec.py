@@ -35,7 +35,7 @@ from vidpipe.sources.surfaces import SurfacePicture
 _REMEMBERED = 256
 _STAMP_ZERO = 1 << 48  # the parser's stamps are unsigned
 _LONGEST_RUN, _RUN_PIXELS = 32, 16 * 1920 * 1080  # every frame of a run needs a buffer of its own
-_TAG = b"vidpipe-%08x"
+_TAG_START = b"vidpipe-"
 _tags = itertools.count()  # a session may show an earlier decoder's tag again, so no two decoders share one
 # PyAV lets go of the GIL three times for each packet. That is cheap only while no other lane waits for it.
 _baton = Baton(lease=0.03)
@@ -204,7 +204,7 @@ class RunDecoder(NvdecDecoder):
         yield from super()._from_keyframe(packet)
 
     def _feed(self, packet: Any, keyframe: bool) -> Iterable[Decoded]:
-        tag = _TAG % (next(_tags) & 0xFFFFFFFF)
+        tag = _TAG_START + b"%08x" % (next(_tags) & 0xFFFFFFFF)
         self._inside[tag] = packet.pts, keyframe
         self._run.append(self._headers(keyframe) + self._syntax.tagged(packet, tag))
         layout = self._format.layout
@@ -216,16 +216,19 @@ class RunDecoder(NvdecDecoder):
         return self._send(b"".join(run)) if run else ()
 
     def _recognise(self, frame: Any) -> tuple[int | None, bool]:
-        messages = [bytes(message) for _, message in frame.getSEIMessage()]
-        found: tuple[int | None, bool] = None, False
         # A picture that the parser dropped leaves its tag to the next, so the last one counts. One that it made up
         # to fill a hole has no message or an old one, and must take no other frame's place.
-        if tag := next((one for one in reversed(messages) if one.startswith(_TAG[:8])), None):
-            found = self._inside.pop(tag, found)
-        elif messages:  # a second field's replace the first's
+        messages, found = frame.getSEIMessage(), None
+        for _, message in reversed(messages):
+            if (tag := bytes(message)).startswith(_TAG_START):
+                found = self._inside.pop(tag, None)
+                break
+        else:  # a second field's messages replace the first's
             later = [(pts, tag) for tag, (pts, _) in self._inside.items() if pts is not None and pts > self._shown]
-            found = self._inside.pop(min(later)[1]) if later else found
-        self._shown = self._shown if found[0] is None else found[0]
+            found = self._inside.pop(min(later)[1]) if later and messages else None
+        if found is None or found[0] is None:
+            return None, False
+        self._shown = found[0]
         return found
 
 

@@ -5,9 +5,10 @@ from typing import Any
 import av
 
 
-class PlainPacket(bytes):
+class PlainPacket(bytearray):
     """Has what vidpipe reads of PyAV's."""
 
+    __slots__ = ("is_keyframe", "pts")
     pts: int
     is_keyframe: bool
     size = property(len)

@@ -81,8 +81,7 @@ class CudaEngine:
             self._graphs[images] = self.stream.end_capture()
 
     def load(self, picture: Picture, views: Sequence[View]) -> list[Any]:
-        with explained(self._device):
-            return self.sampler.load(picture, views)
+        return self.sampler.load(picture, views)
 
     def run(self, slots: Sequence[Any]) -> Floats:
         rows = np.empty((len(slots), *self._host_rows.shape[1:]), np.float32)

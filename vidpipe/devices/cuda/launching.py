@@ -54,7 +54,7 @@ def download(host: np.ndarray, address: int, stream: Any) -> None:
 
 
 class explained:
-    """Runs on that device, and turns what CUDA raises into an error with a remedy. Cheap enough for every frame."""
+    """Runs on that device, and turns what CUDA raises into an error with a remedy."""
 
     __slots__ = ("_before", "_device")
 

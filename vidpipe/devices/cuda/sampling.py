@@ -9,7 +9,7 @@ import cupy as cp
 import numpy as np
 
 from vidpipe.devices.contracts import InputSpec, View
-from vidpipe.devices.cuda.launching import blocks, kernel, pinned, upload
+from vidpipe.devices.cuda.launching import blocks, explained, kernel, pinned, upload
 from vidpipe.devices.cuda.quick import QuickKernel
 from vidpipe.devices.cuda.streams import PictureStream
 from vidpipe.devices.pool import Pool
@@ -49,26 +49,28 @@ class Slot:
 
     __slots__ = ("memory", "writer")
 
-    def __init__(self, spec: InputSpec) -> None:
-        self.memory = cp.cuda.Memory(12 * spec.width * spec.height)
+    def __init__(self, spec: InputSpec, device: int) -> None:
+        with explained(device):
+            self.memory = cp.cuda.Memory(12 * spec.width * spec.height)
         self.writer: PictureStream | None = None
 
 
 class Sampler:
     def __init__(self, spec: InputSpec, device: int) -> None:
-        self._spec = spec
+        self._spec, self._device = spec, device
         self.grid = (blocks(spec.width * spec.height, 256),)
         self._kernel = QuickKernel(kernel("sample", "sample", device), self.grid[0], 256, _PER_LAUNCH)
         self._uploaders = Pool(Uploader)
         self._arguments = functools.lru_cache(maxsize=256)(self._describe)
-        self.slots = Pool(lambda: Slot(spec))
+        self.slots = Pool(lambda: Slot(spec, device))
 
     def load(self, picture: Picture, views: Sequence[View]) -> list[Slot]:
         if picture.surface:  # its decoder overwrites it on the same stream, so only after it has been read
             return self._sample(picture.surface, picture.layout, views)
-        uploader = self._uploaders.take()
-        slots = self._sample(uploader.send(picture), picture.layout, views)
-        uploader.stream.finish()
+        with explained(self._device):
+            uploader = self._uploaders.take()
+            slots = self._sample(uploader.send(picture), picture.layout, views)
+            uploader.stream.finish()
         self._uploaders.give_back([uploader])
         for slot in slots:
             slot.writer = None

@@ -14,6 +14,8 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
+from io import BufferedReader
 from typing import IO, Any, cast
 
 from vidpipe.config import Settings
@@ -37,14 +39,14 @@ _enlisting = threading.Lock()
 _numbers = itertools.count()
 
 
-def _send(pipe: IO[bytes], content: Any) -> None:
+def _send(pipe: IO[bytes], content: Any, packets: Sequence[bytes] = ()) -> None:
     data = pickle.dumps(content)
-    pipe.write(len(data).to_bytes(8) + data)
+    pipe.write(b"".join([len(data).to_bytes(8), data, *packets]))
     pipe.flush()
 
 
 def _receive(pipe: IO[bytes]) -> Any:
-    """None once the other end has gone."""
+    """None once the other end has gone. Any packets are still in the pipe."""
     size = int.from_bytes(pipe.read(8))
     return pickle.loads(data) if size and len(data := pipe.read(size)) == size else None
 
@@ -83,14 +85,14 @@ class RelayedReceiver(Status):
     def check(self) -> None:
         """The helper does that."""
 
-    def take(self, item: Any) -> None:
+    def take_packet(self, packet: PlainPacket, keyframe: bool, stamp: int, arrived: float, wall_time: float) -> None:
+        packet.pts, packet.is_keyframe = stamp, keyframe
+        self._tape.append(Entry(self._info, packet, stamp, arrived, wall_time))
+
+    def take(self, item: Notice | VideoInfo | dict[str, Any] | str) -> None:
+        """An outage or a return, the format of the packets that follow, its status, or why it has failed."""
         if isinstance(item, Notice):
             self._tape.append(item)
-        elif isinstance(item, tuple):
-            data, keyframe, stamp, arrived, wall_time = item
-            packet = PlainPacket(data)
-            packet.pts, packet.is_keyframe = stamp, keyframe
-            self._tape.append(Entry(self._info, packet, stamp, arrived, wall_time))
         elif isinstance(item, VideoInfo):
             self._info = item
         elif isinstance(item, dict):
@@ -107,7 +109,7 @@ class _Helper:
         self.receivers: dict[int, RelayedReceiver] = {}
         pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__]
         self._process: Any = subprocess.Popen(command, _PIPE_BYTES, stdin=pipe, stdout=pipe, start_new_session=True)
-        self._pipe = cast(IO[bytes], self._process.stdout)
+        self._pipe = cast(BufferedReader, self._process.stdout)
         if sys.platform == "linux":
             import fcntl
 
@@ -130,8 +132,12 @@ class _Helper:
         try:
             with self._pipe as pipe:
                 while bundle := _receive(pipe):
-                    for number, item in bundle:
-                        if receiver := self.receivers.get(number):
+                    for number, item, size in bundle:
+                        if size and pipe.readinto(packet := PlainPacket(size)) < size:
+                            return
+                        if (receiver := self.receivers.get(number)) and size:
+                            receiver.take_packet(packet, *item)
+                        elif receiver:
                             receiver.take(item)
         finally:
             with _enlisting:
@@ -157,24 +163,27 @@ class _Outlet:
     def append(self, item: Entry | Notice) -> None:
         if isinstance(item, Notice):
             self.tell_status()
-            self._out.put((self._number, item))
+            self._put(item)
             return
         while self._out.qsize() > _MOST_WAITING:  # a bounded queue has a lock, and every receiver would pile up on it
             time.sleep(_TICK)
         if item.info is not self._info:
             self._info = item.info
-            self._out.put((self._number, item.info))
-        self._out.put((self._number, (bytes(item.packet), item.packet.is_keyframe, *item[2:])))
+            self._put(item.info)
+        self._put((item.packet.is_keyframe, *item[2:]), bytes(item.packet))
 
     def end(self) -> None:
         if error := self.receiver.error:
-            self._out.put((self._number, type(error).__name__))  # its text may hold the password
+            self._put(type(error).__name__)  # its text may hold the password
 
     def tell_status(self) -> None:
         with self._telling:
             if (status := {key: getattr(self.receiver, key) for key in _STATUS}) != self._told:
                 self._told = status
-                self._out.put((self._number, status))
+                self._put(status)
+
+    def _put(self, item: Any, packet: bytes = b"") -> None:
+        self._out.put((self._number, item, packet))
 
 
 def _serve() -> None:
@@ -185,7 +194,8 @@ def _serve() -> None:
     def pass_on() -> None:
         try:
             while True:
-                _send(pipe, [out.get(), *(out.get() for _ in range(out.qsize()))])
+                bundle = [out.get(), *(out.get() for _ in range(out.qsize()))]
+                _send(pipe, [(number, item, len(data)) for number, item, data in bundle], [one[2] for one in bundle])
         finally:
             os._exit(1)
 
