@@ -9,11 +9,11 @@ from vidpipe.devices.host import cores
 from vidpipe.pipeline.channel import Stopped
 from vidpipe.pipeline.contracts import LiveSource
 from vidpipe.pipeline.fair import FairQueue
-from vidpipe.pipeline.runner import Pipeline, Ticket
+from vidpipe.pipeline.runner import BATCH_PATIENCE, Pipeline, Ticket
 from vidpipe.pipeline.turns import Turns
 from vidpipe.records import Frame, FrameResult, Gap, Notice
 
-_PATIENCE = 0.005, 0.02  # seconds that a frame waits for its batch to fill: among a few cameras, and in a fleet
+_LEAST_PATIENCE = 0.005  # seconds that a frame waits for its batch to fill
 _FRAMES_PER_TURN = 4
 _END = object()
 
@@ -25,12 +25,11 @@ class LivePipeline(Pipeline):
 
     def _add_front(self) -> None:
         count, model = len(self._sources), self._model
-        patience = min(max(_PATIENCE[0], count / 4000), _PATIENCE[1])
-        depth = max(
-            2 if model.frames_per_batch < 16 else 2 * _FRAMES_PER_TURN,
-            -(-2 * model.frames_per_batch * model.detect_threads // count),
-        )
-        self._fair = FairQueue(count, depth, model.frames_per_batch, patience, self._expire)
+        batch = model.frames_per_batch
+        patience = min(max(_LEAST_PATIENCE, count / 4000), BATCH_PATIENCE)  # a fleet is worth waiting for
+        shortest = 2 if batch < 16 else 2 * _FRAMES_PER_TURN  # a turn must not wait for room
+        depth = max(shortest, -(-2 * batch * model.detect_threads // count))
+        self._fair = FairQueue(count, depth, batch, patience, self._expire)
         self._turns = Turns(count, cores())
         self._take: Callable[[], list[Ticket]] = self._fair.take
         self._channels: list[Any] = [self._fair, self._detected]

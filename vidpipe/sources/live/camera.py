@@ -36,10 +36,8 @@ class Camera:
         self._gpu = gpu if hardware else None
         lossless = inlet.kind == "stdin" and settings.max_age is None and not settings.realtime
         self._tape = Tape(0, lossless=lossless)
-        relayed = cameras > FLEET and inlet.kind.startswith("rtsp")
-        self.receiver: Receiver | RelayedReceiver = (RelayedReceiver if relayed else Receiver)(
-            name, inlet, settings, self._tape
-        )
+        receive = RelayedReceiver if cameras > FLEET and inlet.kind.startswith("rtsp") else Receiver
+        self.receiver = receive(name, inlet, settings, self._tape)
         self._fetch = Fetcher(name, self._tape)
         self._drawing: list[Reader] = []
         self.origin = Origin(name, self._fetch)
