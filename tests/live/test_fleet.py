@@ -59,3 +59,4 @@ def test_a_helper_that_dies_ends_the_run_with_an_error(fleet, tmp_path):
     process, helper = fleet("cpu")
     helper.kill()
     assert process.wait() == 1
+    assert "its helper process ended" in (tmp_path / "log").read_text().splitlines()[-1]

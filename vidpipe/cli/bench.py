@@ -41,7 +41,7 @@ def bench(
     precision: options.Precision = None,
     batch_size: options.BatchSize = None,
 ) -> None:
-    """Measure vidpipe beside the plain loop and the machine's own limits."""
+    """Measure speed beside the plain loop and the machine's limits."""
     settings = options.settings_from(dict(locals()), "what", "only", "out", "repeats", "seconds", "resize_batch")
     from vidpipe.bench.suite import APART, DEFAULT_PARTS, Suite
 

@@ -60,7 +60,7 @@ def replay(
     thumbnails: options.Thumbnails = None,
     report: options.Report = None,
 ) -> None:
-    """Apply new thresholds, tracking, lines and zones to stored results, with no model and no video."""
+    """Filter, track and count stored results anew. It needs no model and no video."""
     settings = options.settings_from(dict(locals()), "results")
     from vidpipe.batch.cameras import joined_clips
     from vidpipe.replay import single_file
