@@ -4,20 +4,13 @@ import json
 import signal
 import socket
 from base64 import b64encode
-from itertools import groupby
 
 import pytest
 
 from tests.support.clips import make_clip, number_in, plainly_decoded
-from tests.support.results import adds_up, csv_rows, records
+from tests.support.results import adds_up, csv_rows, records, story
 from tests.support.servers import PASSWORD, MediaServer, free_port, until
 from vidpipe.addresses import Address, shown
-
-
-def story(path, source):
-    """Its events, and the width of each run of frames between them."""
-    own = (line.get("event") or line["width"] for line in records(path) if line["source"] == source)
-    return [what for what, _ in groupby(own)]
 
 
 def test_cameras_come_and_go_and_the_others_do_not_notice(media, feed, ssd, spawn, tmp_path):

@@ -5,9 +5,8 @@ import json
 import psutil
 import pytest
 
-from tests.live.test_faults import story
 from tests.support.clips import square_of
-from tests.support.results import adds_up, records
+from tests.support.results import adds_up, records, story
 from tests.support.servers import until
 from vidpipe.sources.live.relay import FLEET
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from itertools import groupby
 
 import numpy as np
 
@@ -15,6 +16,12 @@ LABELS, SIZE = {1: "person", 2: "car", 3: "truck"}, 1000
 def records(path):
     """The whole lines, of a file that may still be growing."""
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def story(path, source):
+    """Its events, and the width of each run of frames between them."""
+    own = (line.get("event") or line["width"] for line in records(path) if line["source"] == source)
+    return [what for what, _ in groupby(own)]
 
 
 def csv_rows(path):

@@ -23,7 +23,7 @@ from vidpipe.batch.parts import Part
 from vidpipe.batch.tasks import Orders, Progress, Task
 from vidpipe.delivery import Delivery, Feed, facts_of
 from vidpipe.detection.loading import load_model
-from vidpipe.devices.host import cores
+from vidpipe.devices.host import cores, take_stdout
 from vidpipe.devices.selection import select_device
 from vidpipe.errors import DeviceError, ModelError, OutputError, SettingsError, SourceError, VidpipeError, brief
 from vidpipe.outputs.paths import Target, write_all, writing
@@ -225,8 +225,7 @@ class Worker:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch decides what Ctrl-C does
-    out, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
-    os.dup2(2, 1)  # whatever a library prints stays out of the messages
+    out, lock = os.fdopen(take_stdout(), "wb"), threading.Lock()
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def tell(kind: str, content: Any) -> None:

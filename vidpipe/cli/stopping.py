@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from vidpipe.cli.terminal import say
+from vidpipe.devices.host import take_stdout
 
 _LAST_CHANCE = 8.0  # seconds from a second signal to the end
 
@@ -30,10 +31,9 @@ def stop_on_signals(work: Any) -> set[int]:
 
 
 def reserve_stdout() -> None:
-    """Whatever a library prints from now on goes to stderr, and not among the results."""
+    """Keeps it for the results."""
     sys.stdout.flush()
-    sys.stdout = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
+    sys.stdout = os.fdopen(take_stdout(), "w")
 
 
 def forget_stdout() -> None:

@@ -24,6 +24,13 @@ def cores() -> int:
     return count
 
 
+def take_stdout() -> int:
+    """Returns a descriptor that alone leads to stdout. Whatever a library prints from now on goes to stderr."""
+    own = os.dup(1)
+    os.dup2(2, 1)
+    return own
+
+
 def give_way() -> None:
     """Lowers the priority of the calling thread and of those it starts. Only Linux has this per thread."""
     if sys.platform == "linux":

@@ -15,10 +15,12 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BufferedReader
 from typing import IO, Any, cast
 
 from vidpipe.config import Settings
+from vidpipe.devices.host import take_stdout
 from vidpipe.errors import SourceError
 from vidpipe.records import Notice
 from vidpipe.sources.live.inlets import Inlet
@@ -56,7 +58,8 @@ class RelayedReceiver(Status):
 
     def __init__(self, name: str, inlet: Inlet, settings: Settings, tape: Tape) -> None:
         super().__init__()
-        self._name, self._order, self._tape = name, (name, inlet, settings), tape
+        self._name, self._tape = name, tape
+        self._order = name, inlet, replace(settings, sources=())  # or each camera would send the whole fleet's list
         self._number = next(_numbers)
         self._helper: _Helper | None = None
         self._info: Any = None
@@ -188,8 +191,7 @@ class _Outlet:
 
 def _serve() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager signals every process; the run ends this one
-    pipe, out, outlets = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any](), dict[int, _Outlet]()
-    os.dup2(2, 1)
+    pipe, out, outlets = os.fdopen(take_stdout(), "wb"), queue.SimpleQueue[Any](), dict[int, _Outlet]()
 
     def pass_on() -> None:
         try:
