@@ -1,6 +1,7 @@
 """Opens the writer of a format."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Protocol
 
 from vidpipe.outputs.results.exports import CocoWriter, CsvWriter, MotWriter
@@ -36,7 +37,8 @@ class Gathering:
             self._writer.write(held)
 
     def close(self) -> None:
-        self._writer.close()
+        with closing(self._writer):
+            self.flush()
 
 
 _TEXT: dict[str, Callable[[str, Mapping[int, str]], ResultWriter]]
