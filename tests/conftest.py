@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.support.clips import make_clip
 from tests.support.servers import program
 from tests.support.ssd import make_ssd
+from vidpipe.batch.helpers import Helpers
 from vidpipe.devices.cuda.driver import survey
 
 ROOT = Path(__file__).parent.parent
@@ -59,6 +61,12 @@ def data():
         return DATA / name
 
     return find
+
+
+@pytest.fixture(scope="module")
+def helpers(own_environment):
+    with closing(Helpers(0, "vidpipe")) as made:
+        yield made
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 
@@ -36,7 +37,19 @@ def test_the_folder_is_one_table(batch, archive, tmp_path, device, monkeypatch):
     assert duckdb.sql(query).fetchall() == [(key, "class 1", 20) for key in KEYS]
 
 
-def test_a_batch_gives_what_run_gives(batch, cli, ssd, stretch, tmp_path):
+WITH_HELPERS = """
+import sys
+if "vidpipe.batch.worker" in sys.orig_argv:
+    from vidpipe.batch import helpers
+    helpers.here = helpers.Helpers(0, "vidpipe").run
+"""
+
+
+@pytest.mark.parametrize("custom", ["", WITH_HELPERS], ids=["as it is", "with helpers"])
+def test_a_batch_gives_what_run_gives(batch, cli, ssd, stretch, tmp_path, device, custom, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(custom)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("VIDPIPE_DEVICE", device)
     (tmp_path / "a.ts").write_bytes(stretch * 2)
     (tmp_path / "pipeline.yaml").write_text("sources: {a.ts: {score: 0.6, lines: {door: [[0.5, 1], [0.5, 0]]}}}")
     assert batch("a.ts", "--format", "jsonl", "--annotate").returncode == cli("run", "a.ts", "--model", ssd).returncode

@@ -55,7 +55,7 @@ def test_kills_at_random_moments(long_archive, spawn, batch, ssd, tmp_path):
         goal = stored(index) + chance.randint(1000, 30_000)
         process = spawn("batch", "archive", "--out", index, "--model", ssd)
         until(lambda goal=goal: stored(index) > goal)
-        workers = psutil.Process(process.pid).children()
+        workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(how)
         assert process.wait() == (130 if how == signal.SIGINT else -9)
         until(lambda workers=workers: not any(one.is_running() and one.status() != "zombie" for one in workers))

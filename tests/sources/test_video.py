@@ -74,12 +74,13 @@ def luma(frame):
     return np.frombuffer(plane, kind).reshape(frame.height, -1)[:, : frame.width]
 
 
-def read(path, device="cpu", take_turns=False, **settings):
+def read(path, device="cpu", take_turns=False, elsewhere=None, **settings):
     """Every lane's frames, in order, the other counts, and the source."""
     gpu = None if device == "cpu" else 0
     decoder = "cpu" if gpu is None or Path(path).name in NOT_ON_NVDEC else "nvdec"
-    source = FileSource(str(path), probe(str(path)), load_settings({"decoder": decoder, **settings}), gpu)
-
+    source = FileSource(
+        str(path), probe(str(path)), load_settings({"decoder": decoder, **settings}), gpu, elsewhere=elsewhere
+    )
     source.takes_turns = source._reader.takes_turns = source.takes_turns or take_turns
     items = []
 
@@ -129,6 +130,14 @@ def work(monkeypatch):
 def test_parts_equal_a_sequential_decode(sample, device, decoders):
     path, plain = sample
     frames, counts, source = read(path, device, decoders=decoders)
+    assert_are(frames, range(len(plain)), plain)
+    assert (counts, source.faults) == ({"skipped": 0, "damaged": 0}, [])
+
+
+@pytest.mark.gpu
+def test_nvdec_takes_packets_from_a_helper(sample, helpers):
+    path, plain = sample
+    frames, counts, source = read(path, "cuda:0", elsewhere=helpers.run, decoders=3)
     assert_are(frames, range(len(plain)), plain)
     assert (counts, source.faults) == ({"skipped": 0, "damaged": 0}, [])
 

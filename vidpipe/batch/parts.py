@@ -87,6 +87,10 @@ class Part:
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process is for reading."""
+        return vars(self) | {"_file": None}
+
     def _count(self, frames: Any) -> None:
         self.next_frame, self.last_time = int(frames["frame"][-1]) + 1, float(frames["time"][-1])
         self.detected, self.lost = self.detected + len(frames), self.lost + int(frames["lost"].sum())

@@ -3,7 +3,6 @@
 import contextlib
 import pickle
 import queue
-import signal
 import subprocess
 import sys
 import threading
@@ -11,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from vidpipe.batch.helpers import ending
 from vidpipe.batch.tasks import Orders, Progress, Task
 from vidpipe.errors import VidpipeError
 
@@ -107,4 +107,4 @@ def _relay(child: Any, inbox: "queue.SimpleQueue[Message]") -> None:
         while True:
             inbox.put(pickle.load(child.stdout))
     status = child.wait()
-    inbox.put(("crash", f"the worker crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"))
+    inbox.put(("crash", f"the worker crashed ({ending(status)})"))

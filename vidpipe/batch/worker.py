@@ -12,24 +12,26 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from vidpipe.addresses import is_url
-from vidpipe.analytics.analyst import Analyst
-from vidpipe.analytics.clocks import start_of
-from vidpipe.batch.index import Index, Outcome, publish
+from vidpipe.batch.finishing import finish
+from vidpipe.batch.helpers import Helpers, explain, here, once
+from vidpipe.batch.index import Index, Outcome
 from vidpipe.batch.inputs import filesystem
 from vidpipe.batch.parts import Part
 from vidpipe.batch.tasks import Orders, Progress, Task
-from vidpipe.delivery import Delivery, Feed, facts_of
 from vidpipe.detection.loading import load_model
 from vidpipe.devices.host import cores, take_stdout
 from vidpipe.devices.selection import select_device
 from vidpipe.errors import DeviceError, ModelError, OutputError, SettingsError, SourceError, VidpipeError, brief
-from vidpipe.outputs.paths import Target, write_all, writing
+from vidpipe.outputs.paths import write_all, writing
 from vidpipe.pipeline.accounts import Ledger
 from vidpipe.pipeline.runner import Pipeline
+from vidpipe.sources import passes
 from vidpipe.sources.files import FileSource
+from vidpipe.sources.passes import Elsewhere
 from vidpipe.sources.probe import VideoInfo, probe
 
 
@@ -46,13 +48,19 @@ class Worker:
         if not self._index.work.is_dir():
             raise OutputError(f"A worker cannot see {orders.folder}. Put it on a disk that every node mounts there.")
         self._device = select_device(orders.settings.device)
+        self._reader: Elsewhere = here
+        self._finisher: Elsewhere = here
+        self._probes, self._finishes = min(16, cores()), max(1, min(4, cores() // 4))  # at once
+        if self._device.gpu is not None:
+            from vidpipe.sources.nvdec_sessions import LANES_PER_ENGINE, engines, sessions_of
+
+            self._decoders = sessions_of(self._device.gpu)  # so that they outlast a group
+            self._probes = min(self._probes, LANES_PER_ENGINE * engines(self._device.gpu))
+            self._reader = Helpers(self._probes, passes.__name__).run
+            self._finisher = Helpers(self._finishes, finish.__module__).run
         self._model = load_model(orders.settings, self._device.gpu, self._warn)
         self._steps = 0
         self._finished: set[str] = set()  # of the running files; the batch counts those itself
-        if self._device.gpu is not None:
-            from vidpipe.sources.nvdec_sessions import sessions_of
-
-            self._decoders = sessions_of(self._device.gpu)  # so that they outlast a group
         self._running: tuple[Pipeline, list[_Open]] | None = None
         self._place("device", f"{self._device.name} ({self._device.detail})")
         self._place("resize", self._model.engine.resize_place)
@@ -74,7 +82,7 @@ class Worker:
         """All of the files decode into shared batches, and each is finished while the others go on."""
         with ExitStack() as stack:
             stack.callback(self._remove_copies, tasks)
-            with ThreadPoolExecutor(min(16, cores())) as pool:
+            with ThreadPoolExecutor(self._probes) as pool:
                 probed = list(pool.map(self._probe, tasks))
             files = [
                 one for task, info in zip(tasks, probed, strict=True) if info and (one := self._open(task, info, stack))
@@ -92,7 +100,7 @@ class Worker:
             self._tell("stages", busy | {"": pipeline.elapsed})
 
     def _finish_each(self, pipeline: Pipeline, files: Sequence[_Open]) -> None:
-        def finish(index: int) -> None:
+        def conclude(index: int) -> None:
             one, ledger = files[index], pipeline.ledgers[index]
             one.part.close()
             outcome = self._finish(one, ledger) | {"this_run": ledger.detected}
@@ -101,14 +109,14 @@ class Worker:
             one.part.remove()
 
         waiting, finishing, ended = set(range(len(files))), set[Future[None]](), False
-        pool = ThreadPoolExecutor(max(1, min(4, cores() // 4)), "vidpipe-finish")
+        pool = ThreadPoolExecutor(self._finishes, "vidpipe-finish")
         try:
             while not ended:
                 if ended := pipeline.wait(0.05):
                     pipeline.join()
                 done = sorted(filter(pipeline.is_done, waiting))
                 waiting.difference_update(done)
-                finishing.update(pool.submit(finish, index) for index in done)
+                finishing.update(pool.submit(conclude, index) for index in done)
                 over, finishing = wait(finishing, None if ended else 0, FIRST_EXCEPTION)
                 for future in over:
                     future.result()
@@ -124,11 +132,9 @@ class Worker:
 
     def _probe(self, task: Task) -> VideoInfo | None:
         try:
-            info = probe(
-                self._download(task) if is_url(task.found.location) else task.found.location,
-                task.key,
-                playlists=task.settings.allow_playlists,
-            )
+            path = self._download(task) if is_url(task.found.location) else task.found.location
+            info: VideoInfo
+            [info] = self._reader(once, partial(probe, path, task.key, playlists=task.settings.allow_playlists))
         except SourceError as error:
             self._tell("outcome", task.outcome("failed", faults=[str(error)]))
             return None
@@ -169,7 +175,9 @@ class Worker:
         part = stack.enter_context(closing(Part(self._index.scratch(task.key, "part"), task.found[1:])))
         try:
             self._model.expect([info.layout])
-            source = FileSource(task.key, info, task.settings, self._device.gpu, first=part.next_frame)
+            source = FileSource(
+                task.key, info, task.settings, self._device.gpu, first=part.next_frame, elsewhere=self._reader
+            )
         except (DeviceError, SettingsError) as error:  # NVDEC was demanded, or the region is outside this picture
             self._tell("outcome", task.outcome("failed", faults=[str(error)]))
             return None
@@ -180,31 +188,9 @@ class Worker:
 
     def _finish(self, one: _Open, ledger: Ledger) -> Outcome:
         task, source, part, lost_before = one
-        own, index, identity = task.settings, self._index, self._model.identity
-        kinds = [
-            own.format or "parquet",
-            *["events", "counts"] * bool(own.lines or own.zones),
-            *["mp4"] * self._orders.annotate,
-        ]
-        drafts = {kind: index.scratch(task.key, f"{kind}-draft") for kind in kinds}
-        start = start_of(task.found.location, source.info.created, own)
-        feed = Feed(Analyst(task.key, own, identity.labels, start, made_with=self._orders.settings), source)
-        try:
-            targets = [Target(str(path), kind, (0,)) for kind, path in drafts.items()]
-            with closing(Delivery([feed], targets, own, identity.facts, lambda _: None, meta=False)) as delivery:
-                for results in part.read(source.origin, identity.labels):
-                    delivery.deliver(0, results)
-                    self._steps += 1
-                delivery.end()
-                drawn = 0
-                while not delivery.wait(0.2):
-                    self._steps += drawn != (drawn := delivery.videos[0].frames_written)
-            for kind, path in drafts.items():
-                if path.exists():
-                    publish(path, index.folder / index.name_of(task.key, kind))
-        finally:
-            for path in drafts.values():
-                path.unlink(missing_ok=True)
+        facts: dict[str, Any] = {}
+        for more in self._finisher(finish, self._orders, task, source.info, part, self._model.identity.facts):
+            self._steps, facts = self._steps + 1, facts | more
         # Frames that an earlier attempt detected or lost were skipped in this one.
         damaged = ledger.damaged + lost_before
         whole = replace(
@@ -213,13 +199,11 @@ class Worker:
         faults = sorted({*part.faults, *source.faults})
         return task.outcome(
             "damaged" if faults else "done",
-            result=index.name_of(task.key, kinds[0]),
             **asdict(whole),
             faults=faults,
             seconds=round(source.seconds, 3),
             device=self._device.name,
-            **facts_of(source),
-            **feed.analyst.report(),
+            **facts,
         )
 
 
@@ -261,10 +245,7 @@ def main() -> None:
             except Exception as error:
                 if isinstance(error, OutputError | DeviceError | ModelError):
                     raise
-                tell(
-                    "crash",
-                    brief(error) if isinstance(error, VidpipeError) else f"{type(error).__name__}: {brief(error)}",
-                )
+                tell("crash", explain(error))
                 break
     except VidpipeError as error:
         tell("fatal", error)

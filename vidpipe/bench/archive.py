@@ -32,7 +32,7 @@ def _cost(rig: Rig, *arguments: Any, settings: dict[str, Any] | None = None) -> 
         while process.poll() is None:
             with suppress(psutil.Error):
                 parent = psutil.Process(process.pid)
-                peak = max(peak, sum(one.memory_info().rss for one in (parent, *parent.children())))
+                peak = max(peak, sum(one.memory_info().rss for one in (parent, *parent.children(recursive=True))))
             time.sleep(0.1)
         if process.returncode:
             raise VidpipeError(f"vidpipe {arguments[0]} failed: {process.stderr.read().strip().splitlines()[-1]}")

@@ -10,6 +10,7 @@ from vidpipe.errors import DeviceError, SourceError
 from vidpipe.records import Frame, Gap, Origin, Pixels
 from vidpipe.sources.decoder import CpuDecoder, Decoder
 from vidpipe.sources.hdr import PQ
+from vidpipe.sources.passes import Elsewhere
 from vidpipe.sources.probe import VideoInfo
 from vidpipe.sources.timeline import Selection
 from vidpipe.sources.video import VideoReader
@@ -52,15 +53,26 @@ class Fetcher:
 
 class FileSource:
     def __init__(
-        self, name: str, info: VideoInfo, settings: Settings, gpu: int | None, *, loop: bool = False, first: int = 0
+        self,
+        name: str,
+        info: VideoInfo,
+        settings: Settings,
+        gpu: int | None,
+        *,
+        loop: bool = False,
+        first: int = 0,
+        elsewhere: Elsewhere | None = None,
     ) -> None:
+        """Packets for NVDEC are read `elsewhere`, if that is given."""
         self.info = info
         self.origin = Origin(name, Fetcher(info))
         self.selection = Selection(
             settings.start, settings.end, settings.keyframes, settings.fps, settings.every, first, loop
         )
-        make_decoder, lanes, place, takes_turns, self._release = _choose_decoder(name, info, settings, gpu)
-        self._reader = VideoReader(info, self.selection, make_decoder, lanes, takes_turns=takes_turns)
+        make_decoder, lanes, place, on_gpu, takes_turns, self._release = _choose_decoder(name, info, settings, gpu)
+        self._reader = VideoReader(
+            info, self.selection, make_decoder, lanes, takes_turns=takes_turns, elsewhere=elsewhere if on_gpu else None
+        )
         self.lanes, self.takes_turns = self._reader.lanes, self._reader.takes_turns
         how = f"up to {self.lanes} parts at once" if self.lanes > 1 else "in sequence"
         self.place = f"{place}, {how}" + (f" because {info.unplannable}" if info.unplannable and lanes > 1 else "")
@@ -95,6 +107,7 @@ class _Choice(NamedTuple):
     make_decoder: Callable[[], Decoder]
     lanes: int
     place: str
+    on_gpu: bool = False
     takes_turns: bool = False
     release: Callable[[], None] = lambda: None
 
@@ -119,7 +132,7 @@ def _choose_decoder(name: str, info: VideoInfo, settings: Settings, gpu: int | N
             why_not = f"; not NVDEC: {reason}"
         else:
             lanes = settings.decoders or nvdec.lanes
-            return _Choice(nvdec.decoder, lanes, f"cuda:{gpu} (NVDEC)", nvdec.takes_turns, nvdec.close)
+            return _Choice(nvdec.decoder, lanes, f"cuda:{gpu} (NVDEC)", True, nvdec.takes_turns, nvdec.close)
 
     # Beside a GPU every core may decode. On the CPU the model needs most of them.
     share = cores() if gpu is not None else max(1, cores() // 3)

@@ -17,6 +17,7 @@ from vidpipe.sources.decoder import CpuDecoder, Decoded, Decoder
 from vidpipe.sources.hdr import PQ
 from vidpipe.sources.nvdec_sessions import (
     CODECS,
+    LANES_PER_ENGINE,
     MOST_PIXELS,
     Feeding,
     Kind,
@@ -245,7 +246,7 @@ class Nvdec:
         # an engine has work while the thread waits for a keyframe.
         self.takes_turns = self._feeding == "packets"
         fitting = MOST_PIXELS // (info.layout.width * info.layout.height)
-        self.lanes = max(1, min((3 if self.takes_turns else 2) * engines(device), fitting))
+        self.lanes = max(1, min((LANES_PER_ENGINE + self.takes_turns) * engines(device), fitting))
         self._info, sessions = info, sessions_of(device)
         self._sessions: Sessions | None = sessions
         form = self._feeding, info.codec, info.extradata, info.pixel_format, info.layout

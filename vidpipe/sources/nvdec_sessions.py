@@ -18,6 +18,7 @@ from vidpipe.sources.complaints import listen
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
 CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
 MOST_PIXELS = 14 * 3840 * 2160  # of the sessions at work on one file, and of the idle ones; a few GiB of surfaces
+LANES_PER_ENGINE = 2
 _MOST_ENGINES, _IDLE_PER_ENGINE = 7, 8
 _OUT_OF_MEMORY = re.compile(r"OUT_OF_MEMORY|out of memory|Error code : 2\b")
 

@@ -5,18 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import count
 from typing import Any
 
-import av
-
-from vidpipe.errors import brief
 from vidpipe.records import Frame, Gap
-from vidpipe.sources.bitstream import syntax_of
 from vidpipe.sources.decoder import Decoded, Decoder
-from vidpipe.sources.planning import Coded, Cut, number_packets, plan_parts
-from vidpipe.sources.probe import VideoInfo, packets_of
-from vidpipe.sources.timeline import Clock, Selection, Selector
+from vidpipe.sources.passes import Elsewhere, Pass, Step
+from vidpipe.sources.planning import Coded, Cut
+from vidpipe.sources.probe import VideoInfo
+from vidpipe.sources.timeline import Selection, Selector
 
 # A part larger than this is decoded as it is read, while the other lanes wait.
 _MAX_PART_PACKETS, _MAX_PART_BYTES = 1000, 48 << 20
@@ -38,15 +34,15 @@ class VideoReader:
         lanes: int,
         *,
         takes_turns: bool = False,
+        elsewhere: Elsewhere | None = None,
     ) -> None:
         self.lanes = 1 if info.unplannable else lanes
         self.takes_turns = takes_turns and not info.unplannable
-        self.faults: list[str] = []
+        self._pass = Pass(info, selection)
+        self.faults = self._pass.faults
         self._info, self._selection, self._make_decoder = info, selection, make_decoder
-        self._clock = Clock(info)
-        self._reached_eof = self._ended = False
-        self._last_duration = 0.0  # how long the last frame is shown
-        self._plan = self._make_plan()
+        self._ended, parallel = False, self.lanes > 1
+        self._plan = self._pass.plan_by(elsewhere, parallel) if elsewhere else self._pass.plan(parallel)
         self._lanes_at_work, self._counting = 0, threading.Lock()
         self._reading = threading.Lock()
 
@@ -60,65 +56,29 @@ class VideoReader:
             self._lanes_at_work -= 1
             last = self._ended = not self._lanes_at_work
         # A demuxer passes over what it cannot read. Only the last lane to end knows whether there was damage.
-        if last and self.faults and self._clock.missing:
-            yield Gap("damaged", self._clock.missing)
+        if last and self.faults and self._pass.clock.missing:
+            yield Gap("damaged", self._pass.clock.missing)
 
     @property
     def seconds(self) -> float:
-        return min(self._clock.last + float(1 / self._info.rate), self._selection.end or math.inf)
+        return min(self._pass.clock.last + float(1 / self._info.rate), self._selection.end or math.inf)
 
     def close(self) -> None:
         self._plan.close()
 
-    def _fault(self, what: str) -> None:
-        if what not in self.faults:
-            self.faults.append(what)
-
-    def _packets(self) -> Generator[Any, None, None]:
-        durations: deque[int] = deque([0], maxlen=17)  # the last frame shown is among the last decoded
-        try:
-            for _ in count() if self._selection.loop else range(1):
-                with self._info.open() as container:
-                    for packet in packets_of(container, self._info.stream):
-                        if packet.is_corrupt:
-                            self._fault("it has corrupt packets")
-                        durations.append(packet.duration or 0)
-                        yield packet
-        except av.FFmpegError as error:
-            self._fault(f"reading stopped early ({brief(error)})")
-        self._reached_eof = True
-        self._last_duration = float(max(max(durations) * self._info.time_base, 1 / self._info.rate))
-
-    def _missing_tail(self) -> Iterator[Gap]:
-        """A truncated file often ends without any error, so compare with the length that it declares."""
-        declared, rate = self._info.declared_end, float(self._info.rate)
-        if self._reached_eof and declared and not self._selection.is_past(self._clock.last):
-            missing = min(declared, self._selection.end or declared) - self._clock.last - self._last_duration
-            if missing * rate > 2.5:
-                self._fault(f"it ends at {self._clock.last:.1f} s of the {declared:.1f} s that it declares")
-                yield Gap("damaged", round(missing * rate))
-
     def _note_errors(self, decoder: Decoder | None) -> None:
         if decoder is not None and decoder.errors:
-            self._fault("the decoder reported errors")
+            self._pass.fault("the decoder reported errors")
 
     def _finish(self, decoder: Decoder | None) -> None:
         self._note_errors(decoder)
         if decoder is not None:
             decoder.close()
 
-    def _make_plan(self) -> Generator[Coded | Cut | Gap, None, None]:
-        info = self._info
-        syntax = syntax_of(info.codec, info.extradata)
-        with closing(self._packets()) as packets:
-            numbered = number_packets(packets, syntax, self._clock, self._selection, info.first_pts or 0, self._fault)
-            yield from plan_parts(numbered, syntax, parallel=self.lanes > 1)
-        yield from self._missing_tail()
-
-    def _take_parts(self) -> Generator[Coded | Cut | Gap | None, None, None]:
+    def _take_parts(self) -> Generator[Step | None, None, None]:
         """This lane's parts, each followed by a cut."""
         while True:
-            part: list[Coded | Cut | Gap] = []
+            part: list[Step] = []
             size, streaming = 0, self.lanes == 1
             while not self._reading.acquire(blocking=not self.takes_turns):
                 yield None
@@ -155,7 +115,7 @@ class VideoReader:
                     assert coded.sequence is not None and coded.number is not None
                     yield Frame(coded.sequence, coded.number, coded.time, frame.picture)
             while len(inside) > keep:
-                self._fault("some frames could not be decoded")
+                self._pass.fault("some frames could not be decoded")
                 yield Gap("damaged", 1, inside.pop(min(inside, key=lambda rank: rank or 0)).sequence)
 
         try:
@@ -192,10 +152,10 @@ class VideoReader:
             yield from decoder.drain()
 
         try:
-            with closing(self._packets()) as packets:
+            with closing(self._pass.packets()) as packets:
                 for number, frame in enumerate(decoded(packets)):
                     stamp = stamps.popleft() if info.shuffled and stamps else frame.pts if frame else None
-                    time = self._clock.time(stamp)
+                    time = self._pass.clock.time(stamp)
                     if self._selection.is_past(time):
                         return
                     self._note_errors(decoder)
@@ -205,6 +165,6 @@ class VideoReader:
                         yield Gap("skipped")
                     else:
                         yield Frame(sequence, number, time, frame.picture)
-            yield from self._missing_tail()
+            yield from self._pass.missing_tail()
         finally:
             self._finish(decoder)

@@ -7,21 +7,19 @@ none for anything else, and fall behind their sockets, where no age is known.
 import contextlib
 import itertools
 import os
-import pickle
 import queue
 import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from io import BufferedReader
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from vidpipe.config import Settings
 from vidpipe.devices.host import take_stdout
 from vidpipe.errors import SourceError
+from vidpipe.pipes import receive, send, start_helper
 from vidpipe.records import Notice
 from vidpipe.sources.live.inlets import Inlet
 from vidpipe.sources.live.receiver import Receiver, Status
@@ -33,24 +31,12 @@ FLEET = 16  # with more cameras than this, helpers receive them
 _PER_HELPER = 24
 _MOST_WAITING = 4096  # packets in a helper
 _TICK = 0.1
-_PIPE_BYTES = 1 << 20  # each read is followed by a wait for the GIL, so one must fetch much
+_PIPE_BYTES = 1 << 20
 _STATUS = ("state", "reason", "hopeless", "outages")
 
 _helpers: list["_Helper"] = []
 _enlisting = threading.Lock()
 _numbers = itertools.count()
-
-
-def _send(pipe: IO[bytes], content: Any, packets: Sequence[bytes] = ()) -> None:
-    data = pickle.dumps(content)
-    pipe.write(b"".join([len(data).to_bytes(8), data, *packets]))
-    pipe.flush()
-
-
-def _receive(pipe: IO[bytes]) -> Any:
-    """None once the other end has gone. Any packets are still in the pipe."""
-    size = int.from_bytes(pipe.read(8))
-    return pickle.loads(data) if size and len(data := pipe.read(size)) == size else None
 
 
 class RelayedReceiver(Status):
@@ -89,8 +75,7 @@ class RelayedReceiver(Status):
         """The helper does that."""
 
     def take_packet(self, packet: PlainPacket, keyframe: bool, stamp: int, arrived: float, wall_time: float) -> None:
-        packet.pts, packet.is_keyframe = stamp, keyframe
-        self._tape.append(Entry(self._info, packet, stamp, arrived, wall_time))
+        self._tape.append(Entry(self._info, packet.describe(stamp, keyframe), stamp, arrived, wall_time))
 
     def take(self, item: Notice | VideoInfo | dict[str, Any] | str) -> None:
         """An outage or a return, the format of the packets that follow, its status, or why it has failed."""
@@ -110,20 +95,14 @@ class _Helper:
 
     def __init__(self) -> None:
         self.receivers: dict[int, RelayedReceiver] = {}
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__]
-        self._process: Any = subprocess.Popen(command, _PIPE_BYTES, stdin=pipe, stdout=pipe, start_new_session=True)
+        self._process = start_helper(__name__, _PIPE_BYTES)
         self._pipe = cast(BufferedReader, self._process.stdout)
-        if sys.platform == "linux":
-            import fcntl
-
-            with contextlib.suppress(OSError):
-                fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.thread = threading.Thread(target=self._listen, name="vidpipe-receive", daemon=True)
         self.thread.start()
 
     def tell(self, number: int, order: Any) -> None:
         with contextlib.suppress(OSError, ValueError):  # `_listen` finds that it has gone
-            _send(self._process.stdin, (number, order))
+            send(self._process.stdin, (number, order))
 
     def dismiss(self) -> None:
         if self in _helpers:
@@ -134,7 +113,7 @@ class _Helper:
     def _listen(self) -> None:
         try:
             with self._pipe as pipe:
-                while bundle := _receive(pipe):
+                while bundle := receive(pipe):
                     for number, item, size in bundle:
                         if size and pipe.readinto(packet := PlainPacket(size)) < size:
                             return
@@ -197,7 +176,7 @@ def _serve() -> None:
         try:
             while True:
                 bundle = [out.get(), *(out.get() for _ in range(out.qsize()))]
-                _send(pipe, [(number, item, len(data)) for number, item, data in bundle], [one[2] for one in bundle])
+                send(pipe, [(number, item, len(data)) for number, item, data in bundle], [one[2] for one in bundle])
         finally:
             os._exit(1)
 
@@ -210,7 +189,7 @@ def _serve() -> None:
 
     for work in (pass_on, watch):
         threading.Thread(target=work, daemon=True).start()
-    while message := _receive(sys.stdin.buffer):
+    while message := receive(sys.stdin.buffer):
         number, order = message
         if order:
             (outlet := _Outlet(number, order, out)).receiver.start()

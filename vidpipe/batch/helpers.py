@@ -1,0 +1,119 @@
+"""Processes that do a worker's Python for it. Beside a GPU, the worker's one GIL is slower than the decoders."""
+
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
+
+from vidpipe.devices.host import take_stdout
+from vidpipe.errors import VidpipeError, brief
+from vidpipe.pipes import receive, send, start_helper
+
+_PIPE_BYTES = 1 << 19  # Linux allows a user 64 MiB of pipes, and a machine may have eight workers
+
+
+def here(work: Callable[..., Iterable[Any]], *arguments: Any) -> Generator[Any, None, None]:
+    """As `Helpers.run`, in this process."""
+    yield from work(*arguments)
+
+
+def once(call: Callable[[], Any]) -> list[Any]:
+    """Makes a job of a plain call."""
+    return [call()]
+
+
+def ending(status: int) -> str:
+    return str(signal.strsignal(-status)) if status < 0 else f"status {status}"
+
+
+def explain(error: Exception) -> str:
+    return brief(error) if isinstance(error, VidpipeError) else f"{type(error).__name__}: {brief(error)}"
+
+
+class Helpers:
+    """Each does one job at a time, and ends when its stdin does, so it never outlives the worker.
+
+    `count` start now, and import `module`. More start whenever all are busy.
+    """
+
+    def __init__(self, count: int, module: str) -> None:
+        self._module = module
+        self._idle = [self._start() for _ in range(count)]
+
+    def run(self, work: Callable[..., Iterable[Any]], *arguments: Any) -> Generator[Any, None, None]:
+        """Yields what `work` yields, and raises its errors. The helper runs ahead until the pipe is full."""
+        helper, kind = self._take(), ""
+        try:
+            with contextlib.suppress(OSError):  # one that has died is found when it is listened to
+                send(helper.stdin, (work, arguments))
+            while message := receive(helper.stdout):
+                kind, content = message
+                if kind == "end":
+                    return
+                if kind == "error":
+                    raise content
+                yield content
+            raise VidpipeError(f"a helper of the worker crashed ({ending(helper.wait())})")
+        finally:
+            if kind in ("end", "error"):
+                self._idle.append(helper)
+            else:
+                _end(helper)
+
+    def close(self) -> None:
+        while self._idle:
+            _end(self._idle.pop())
+
+    def _take(self) -> Any:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._start()
+
+    def _start(self) -> Any:
+        helper = start_helper(__name__, _PIPE_BYTES)
+        with contextlib.suppress(OSError):
+            send(helper.stdin, self._module)
+        return helper
+
+
+def _end(helper: Any) -> None:
+    with contextlib.suppress(OSError), helper:
+        helper.kill()
+
+
+def _serve() -> None:
+    out, inbox = os.fdopen(take_stdout(), "wb"), queue.SimpleQueue[Any]()
+    __import__(receive(sys.stdin.buffer) or "sys")
+
+    def listen() -> None:
+        try:
+            while job := receive(sys.stdin.buffer):
+                inbox.put(job)
+        finally:
+            os._exit(0)  # the worker has gone, and another may soon take these files
+
+    def tell(kind: str, content: Any = None) -> None:
+        try:
+            send(out, (kind, content))
+        except OSError:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        work, arguments = inbox.get()
+        try:
+            for item in work(*arguments):
+                tell("item", item)
+        except Exception as error:  # a library's own may not unpickle
+            tell("error", error if isinstance(error, VidpipeError) else VidpipeError(explain(error)))
+        else:
+            tell("end")
+
+
+if __name__ == "__main__":
+    _serve()
