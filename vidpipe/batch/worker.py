@@ -52,11 +52,12 @@ class Worker:
         self._finisher: Elsewhere = here
         self._probes, self._finishes = min(16, cores()), max(1, min(4, cores() // 4))  # at once
         if self._device.gpu is not None:
-            from vidpipe.sources.nvdec_sessions import LANES_PER_ENGINE, engines, sessions_of
+            from vidpipe.sources.nvdec_sessions import lanes_for, sessions_of
 
             self._decoders = sessions_of(self._device.gpu)  # so that they outlast a group
-            self._probes = min(self._probes, LANES_PER_ENGINE * engines(self._device.gpu))
-            self._reader = Helpers(self._probes, passes.__name__).run
+            readers = lanes_for(self._device.gpu, spare=True)
+            self._probes = min(self._probes, readers)
+            self._reader = Helpers(readers, passes.__name__).run
             self._finisher = Helpers(self._finishes, finish.__module__).run
         self._model = load_model(orders.settings, self._device.gpu, self._warn)
         self._steps = 0

@@ -69,13 +69,20 @@ class FileSource:
         self.selection = Selection(
             settings.start, settings.end, settings.keyframes, settings.fps, settings.every, first, loop
         )
-        make_decoder, lanes, place, on_gpu, takes_turns, self._release = _choose_decoder(name, info, settings, gpu)
+        choice = _choose_decoder(name, info, settings, gpu, elsewhere)
         self._reader = VideoReader(
-            info, self.selection, make_decoder, lanes, takes_turns=takes_turns, elsewhere=elsewhere if on_gpu else None
+            info,
+            self.selection,
+            choice.make_decoder,
+            choice.lanes,
+            takes_turns=choice.takes_turns,
+            elsewhere=choice.elsewhere,
         )
+        self._release = choice.release
         self.lanes, self.takes_turns = self._reader.lanes, self._reader.takes_turns
         how = f"up to {self.lanes} parts at once" if self.lanes > 1 else "in sequence"
-        self.place = f"{place}, {how}" + (f" because {info.unplannable}" if info.unplannable and lanes > 1 else "")
+        why = f" because {info.unplannable}" if info.unplannable and choice.lanes > 1 else ""
+        self.place = f"{choice.place}, {how}{why}"
 
     @property
     def faults(self) -> list[str]:
@@ -107,12 +114,14 @@ class _Choice(NamedTuple):
     make_decoder: Callable[[], Decoder]
     lanes: int
     place: str
-    on_gpu: bool = False
     takes_turns: bool = False
     release: Callable[[], None] = lambda: None
+    elsewhere: Elsewhere | None = None
 
 
-def _choose_decoder(name: str, info: VideoInfo, settings: Settings, gpu: int | None) -> _Choice:
+def _choose_decoder(
+    name: str, info: VideoInfo, settings: Settings, gpu: int | None, elsewhere: Elsewhere | None
+) -> _Choice:
     why_not = ""
     if settings.decoder == "nvdec" and gpu is None:
         raise DeviceError("NVDEC needs a GPU, and this run is on the CPU. Pass --device cuda:0 or --decoder cpu.")
@@ -125,14 +134,14 @@ def _choose_decoder(name: str, info: VideoInfo, settings: Settings, gpu: int | N
         from vidpipe.sources.nvdec_sessions import NvdecUnavailable
 
         try:
-            nvdec = Nvdec(info, gpu)
+            nvdec = Nvdec(info, gpu, spare=elsewhere is not None)
         except NvdecUnavailable as reason:
             if settings.decoder == "nvdec":
                 raise DeviceError(f"Cannot decode {name} on NVDEC: {reason}. Pass --decoder cpu.") from reason
             why_not = f"; not NVDEC: {reason}"
         else:
             lanes = settings.decoders or nvdec.lanes
-            return _Choice(nvdec.decoder, lanes, f"cuda:{gpu} (NVDEC)", True, nvdec.takes_turns, nvdec.close)
+            return _Choice(nvdec.decoder, lanes, f"cuda:{gpu} (NVDEC)", nvdec.takes_turns, nvdec.close, elsewhere)
 
     # Beside a GPU every core may decode. On the CPU the model needs most of them.
     share = cores() if gpu is not None else max(1, cores() // 3)

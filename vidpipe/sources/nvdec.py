@@ -17,14 +17,13 @@ from vidpipe.sources.decoder import CpuDecoder, Decoded, Decoder
 from vidpipe.sources.hdr import PQ
 from vidpipe.sources.nvdec_sessions import (
     CODECS,
-    LANES_PER_ENGINE,
     MOST_PIXELS,
     Feeding,
     Kind,
     NvdecUnavailable,
     Session,
     Sessions,
-    engines,
+    lanes_for,
     library,
     sessions_of,
 )
@@ -236,7 +235,7 @@ class RunDecoder(NvdecDecoder):
 class Nvdec:
     """Makes one source's decoders. Raises NvdecUnavailable unless the GPU gives FFmpeg's pixels for its keyframes."""
 
-    def __init__(self, info: VideoInfo, device: int, live_key: Any = None) -> None:
+    def __init__(self, info: VideoInfo, device: int, live_key: Any = None, *, spare: bool = False) -> None:
         if info.codec not in CODECS:
             raise NvdecUnavailable(f"vidpipe uses NVDEC for H.264, HEVC, VP9 and AV1, and this is {info.codec}")
         library()
@@ -246,7 +245,7 @@ class Nvdec:
         # an engine has work while the thread waits for a keyframe.
         self.takes_turns = self._feeding == "packets"
         fitting = MOST_PIXELS // (info.layout.width * info.layout.height)
-        self.lanes = max(1, min((LANES_PER_ENGINE + self.takes_turns) * engines(device), fitting))
+        self.lanes = max(1, min(lanes_for(device, spare=spare or self.takes_turns), fitting))
         self._info, sessions = info, sessions_of(device)
         self._sessions: Sessions | None = sessions
         form = self._feeding, info.codec, info.extradata, info.pixel_format, info.layout

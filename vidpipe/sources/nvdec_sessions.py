@@ -18,7 +18,6 @@ from vidpipe.sources.complaints import listen
 # NVDEC has older codecs too, but does not decode them to the same pixels as FFmpeg.
 CODECS = {"h264": "H264", "hevc": "HEVC", "vp9": "VP9", "av1": "AV1"}
 MOST_PIXELS = 14 * 3840 * 2160  # of the sessions at work on one file, and of the idle ones; a few GiB of surfaces
-LANES_PER_ENGINE = 2
 _MOST_ENGINES, _IDLE_PER_ENGINE = 7, 8
 _OUT_OF_MEMORY = re.compile(r"OUT_OF_MEMORY|out of memory|Error code : 2\b")
 
@@ -53,6 +52,11 @@ def engines(device: int) -> int:
         return int(library().GetDecoderCaps(gpuid=device)["num_decoder_engines"]) or _MOST_ENGINES
     except Exception:  # the library's exception classes are not exported
         return _MOST_ENGINES
+
+
+def lanes_for(device: int, *, spare: bool) -> int:
+    """How many decoders keep its engines busy. `spare` adds one for each, where lanes spend long between calls."""
+    return (3 if spare else 2) * engines(device)
 
 
 class Kind(NamedTuple):
