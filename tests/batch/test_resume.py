@@ -49,8 +49,8 @@ def stored(folder):
     return sum(path.stat().st_size for path in folder.glob("_work/*.part"))
 
 
-def test_kills_at_random_moments(long_archive, spawn, batch, ssd, tmp_path):
-    chance, index = random.Random(0), tmp_path / "index"
+def kill_four_times(spawn, ssd, index):
+    chance = random.Random(0)
     for how in (signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         goal = stored(index) + chance.randint(1000, 30_000)
         process = spawn("batch", "archive", "--out", index, "--model", ssd)
@@ -62,10 +62,28 @@ def test_kills_at_random_moments(long_archive, spawn, batch, ssd, tmp_path):
         with (part := chance.choice(sorted(index.glob("_work/*.part")))).open("ab") as file:  # as when the power fails
             file.truncate(part.stat().st_size - chance.randint(1, 40))
             file.write(bytes(100))
+
+
+def test_kills_at_random_moments(long_archive, spawn, batch, ssd, tmp_path):
+    kill_four_times(spawn, ssd, index := tmp_path / "index")
     done = batch("archive")
     long_archive(index)
     frames = int(done.stderr.split("Detected ")[1].split()[0].replace(",", ""))
     assert frames < sum(one["detected"] for one in manifest(index).values()) - 100
+
+
+@pytest.mark.gpu
+def test_kills_on_a_gpu(stretch, spawn, batch, ssd, tmp_path):
+    (tmp_path / "archive").mkdir()
+    for name in "abc":
+        (tmp_path / f"archive/{name}.ts").write_bytes(stretch * 150)
+    (tmp_path / "pipeline.yaml").write_text("lines: {door: [[0.5, 1], [0.5, 0]]}\ndecoder: nvdec")
+    assert batch("archive", out="clean").returncode == 0
+    kill_four_times(spawn, ssd, tmp_path / "index")
+    frames = int(batch("archive").stderr.split("Detected ")[1].split()[0].replace(",", ""))
+    assert 0 < frames < 3 * 150 * 72 - 100
+    assert contents(tmp_path / "index") == contents(tmp_path / "clean")
+    assert len(contents(tmp_path / "clean")) == 9
 
 
 def test_a_second_process_is_refused(long_archive, spawn, batch, ssd, tmp_path):
