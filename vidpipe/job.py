@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -118,6 +118,8 @@ class Job:
             patience = time.monotonic() + _LAST_FRAMES * self.live
             while (not self.interrupted or time.monotonic() < patience) and not self.delivery.wait(_TICK):
                 tick()
+        with suppress(ReaderLeft):
+            self.pipeline.join()
         self._warn_of_losses()
         self.delivery.summarise(report := self.report())
         if self.settings.report:
@@ -139,7 +141,10 @@ class Job:
             self.pipeline.stop()
             for camera in self.assembly.cameras:
                 camera.close()
-            self.pipeline.join()
+            if self.interrupted:  # a decoder may be held up in a read or in the driver, so the outputs close first
+                self.pipeline.wait()
+            else:
+                self.pipeline.join()
         self.assembly.check_cameras()
 
     def _warn_of_losses(self) -> None:

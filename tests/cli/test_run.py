@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 
+import pyarrow.parquet as pq
 import pytest
 
+from tests.conftest import ROOT
 from tests.support.clips import make_clip, plainly_decoded
 from tests.support.results import records
+from tests.support.servers import until
 
 
 def test_a_plain_run(cli, ssd, clip, device, tmp_path):
@@ -172,3 +175,29 @@ def test_what_a_library_prints_stays_out_of_the_results(cli, ssd, clip, tmp_path
     done = cli("run", clip, "--model", ssd, "-o", "-", env={"PYTHONPATH": path})
     assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == list(range(60))
     assert "noise" in done.stderr
+
+
+STUCK_DECODER = """
+import threading, time
+from vidpipe.sources.decoder import CpuDecoder
+real = CpuDecoder.decode
+def decode(self, packet):
+    if packet and packet.pts == 300 and threading.current_thread().name.startswith("vidpipe-decode"):
+        open("stuck", "w").close()
+        time.sleep(999)
+    return real(self, packet)
+CpuDecoder.decode = decode
+"""
+
+
+def test_an_interrupt_closes_the_outputs_though_a_decoder_is_stuck(ssd, long_clip, spawn, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(STUCK_DECODER)
+    env, outputs = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"}, ("-o", "a.parquet", "-o", "a.mp4")
+    process = spawn("run", long_clip, "--model", ssd, "--device", "cpu", "--decoders", 1, *outputs, env=env)
+    until(lambda: (tmp_path / "stuck").exists() and (tmp_path / "a.mp4").exists())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        process.send_signal(number)
+    assert process.wait() == 130
+    frames = pq.read_table(tmp_path / "a.parquet")["frame"].to_pylist()
+    assert frames == list(range(len(frames))) and len(frames) > 200
+    assert plainly_decoded(tmp_path / "a.mp4")
