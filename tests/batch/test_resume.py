@@ -78,7 +78,8 @@ def test_kills_on_a_gpu(stretch, spawn, batch, ssd, tmp_path):
     for name in "abc":
         (tmp_path / f"archive/{name}.ts").write_bytes(stretch * 150)
     (tmp_path / "pipeline.yaml").write_text("lines: {door: [[0.5, 1], [0.5, 0]]}\ndecoder: nvdec")
-    assert batch("archive", out="clean").returncode == 0
+    batch("archive", out="clean")
+    assert [one["detected"] for one in manifest(tmp_path / "clean").values()] == [150 * 72] * 3
     kill_four_times(spawn, ssd, tmp_path / "index")
     frames = int(batch("archive").stderr.split("Detected ")[1].split()[0].replace(",", ""))
     assert 0 < frames < 3 * 150 * 72 - 100
