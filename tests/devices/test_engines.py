@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -14,7 +15,7 @@ from tests.support.clips import numbered_frame, square_in, square_of
 from tests.support.ssd import make_ssd
 from vidpipe.config import load_settings
 from vidpipe.detection.loading import load_model
-from vidpipe.devices.contracts import InputSpec, View, probe_picture
+from vidpipe.devices.contracts import InputSpec, View, normalise, probe_picture
 from vidpipe.devices.cpu import sampling
 from vidpipe.devices.cpu.boxes import final_boxes
 from vidpipe.devices.cuda.layers import Unfusable, plan_layers
@@ -148,3 +149,14 @@ def test_nms_on_the_gpu_equals_numpy(ssd, changes, floor):
     engine.enqueue_boxes(4)
     wanted = [final_boxes(*one, network.head, network.anchors, floor) for one in zip(boxes, scores, strict=True)]
     np.testing.assert_allclose(engine._rows.get(engine.stream), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("bgr", [False, True])
+@pytest.mark.parametrize("height, width", [(5, 7), (1, 7), (5, 1), (1, 1)])
+def test_a_window_is_filled_in_place_as_numpy_fills_it(bgr, height, width):
+    spec = SimpleNamespace(bgr=bgr, scale=(1 / 255, 2 / 255, 1.0), offset=(-1.0, 0.5, 0.0))
+    rgb = np.random.RandomState(0).randint(0, 256, (width, height, 3), np.uint8).transpose(1, 0, 2)
+    found, wanted = np.full((2, 3, 9, 11), 7, np.float32)
+    sampling.fill(found[:, 2 : 2 + height, 3 : 3 + width], rgb, spec)
+    normalise(rgb, spec, wanted[:, 2 : 2 + height, 3 : 3 + width])
+    assert np.allclose(found, wanted, atol=1e-6)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidpipe.devices.contracts import Network, View, normalise
+from vidpipe.devices.contracts import Network, View
 from vidpipe.devices.cpu.boxes import final_boxes
-from vidpipe.devices.cpu.sampling import sample
+from vidpipe.devices.cpu.sampling import fill, sample
 from vidpipe.devices.host import cores, opencv
 from vidpipe.devices.pool import Pool
 from vidpipe.devices.sessions import cpu_session
@@ -37,7 +37,7 @@ class CpuEngine:
             if (view.fitted_width, view.fitted_height) != (spec.width, spec.height):
                 slot[:] = (spec.fill * np.array(spec.scale) + spec.offset)[:, None, None]
             window = slot[:, view.top : view.top + view.fitted_height, view.left : view.left + view.fitted_width]
-            normalise(sample(picture, view, spec.sampling), spec, window)
+            fill(window, sample(picture, view, spec.sampling), spec)
             slots.append(slot)
         return slots
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidpipe.devices.contracts import View
+from vidpipe.devices.contracts import InputSpec, View, normalise
 from vidpipe.devices.host import opencv
 from vidpipe.records import Floats, Layout, Picture, Pixels
 
@@ -74,3 +74,13 @@ def sample(picture: Picture, view: View, sampling: str) -> Pixels:
             planes = [a * planes[0] + b * planes[1] + c * planes[2] + d for a, b, c, d in matrix]
         rgb = (np.dstack(planes).clip(0, 255) + 0.5).astype(np.uint8)
     return rgb.transpose(1, 0, 2) if layout.orientation.transpose else rgb
+
+
+def fill(window: Floats, rgb: Pixels, spec: InputSpec) -> None:
+    """As `normalise`, in half the time where there is OpenCV."""
+    if (cv2 := opencv()) is None:
+        normalise(rgb, spec, window)
+        return
+    channels = cv2.split(rgb)[:: -1 if spec.bgr else 1]
+    for channel, scale, offset, out in zip(channels, spec.scale, spec.offset, window, strict=True):
+        cv2.addWeighted(channel, scale, channel, 0, offset, out, cv2.CV_32F)
