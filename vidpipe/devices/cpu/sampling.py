@@ -81,6 +81,7 @@ def fill(window: Floats, rgb: Pixels, spec: InputSpec) -> None:
     if (cv2 := opencv()) is None:
         normalise(rgb, spec, window)
         return
-    channels = cv2.split(rgb)[:: -1 if spec.bgr else 1]
-    for channel, scale, offset, out in zip(channels, spec.scale, spec.offset, window, strict=True):
-        cv2.addWeighted(channel, scale, channel, 0, offset, out, cv2.CV_32F)
+    rgb = np.ascontiguousarray(rgb)
+    for i, out in enumerate(window):
+        channel = cv2.extractChannel(rgb, 2 - i if spec.bgr else i)  # `split` fails if a thread calls gc.get_objects
+        cv2.addWeighted(channel, spec.scale[i], channel, 0, spec.offset[i], out, cv2.CV_32F)
