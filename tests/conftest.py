@@ -70,6 +70,13 @@ def helpers(own_environment):
 
 
 @pytest.fixture
+def customise(tmp_path, monkeypatch):
+    """Takes code for every Python process that the test starts to run first."""
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    return (tmp_path / "sitecustomize.py").write_text
+
+
+@pytest.fixture
 def cli(tmp_path):
     """Runs the command in a process of its own, in an empty folder. `env` adds variables; None removes one."""
 

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 
@@ -46,9 +45,8 @@ if "vidpipe.batch.worker" in sys.orig_argv:
 
 
 @pytest.mark.parametrize("custom", ["", WITH_HELPERS], ids=["as it is", "with helpers"])
-def test_a_batch_gives_what_run_gives(batch, cli, ssd, stretch, tmp_path, device, custom, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(custom)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+def test_a_batch_gives_what_run_gives(batch, cli, ssd, stretch, tmp_path, device, custom, customise, monkeypatch):
+    customise(custom)
     monkeypatch.setenv("VIDPIPE_DEVICE", device)
     (tmp_path / "a.ts").write_bytes(stretch * 2)
     (tmp_path / "pipeline.yaml").write_text("sources: {a.ts: {score: 0.6, lines: {door: [[0.5, 1], [0.5, 0]]}}}")
@@ -116,14 +114,15 @@ if "vidpipe.batch.worker" in sys.orig_argv:
 """
 
 
-def test_bad_files_cost_only_themselves(batch, archive, clip, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
+def test_bad_files_cost_only_themselves(batch, archive, clip, tmp_path, customise):
+    customise(SABOTAGE)
     for name in ("crash.mp4", "hang.mp4"):
         shutil.copy(clip, archive / name)
     (archive / "text.mp4").write_text("hello")
     whole = make_clip(archive / "cut.mkv", 100).read_bytes()
     (archive / "cut.mkv").write_bytes(whole[: len(whole) // 2])
-    done = batch("archive", "--hang-timeout", 6, "--device", "cpu", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
+    done = batch("archive", "--hang-timeout", 6, "--device", "cpu")
+    customise("")
     assert done.returncode == 3
     assert all(
         text in done.stderr

@@ -9,7 +9,6 @@ import time
 import pyarrow.parquet as pq
 import pytest
 
-from tests.conftest import ROOT
 from tests.support.clips import make_clip, plainly_decoded
 from tests.support.results import records
 from tests.support.servers import until
@@ -190,10 +189,11 @@ CpuDecoder.decode = decode
 """
 
 
-def test_an_interrupt_closes_the_outputs_though_a_decoder_is_stuck(ssd, long_clip, spawn, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(STUCK_DECODER)
-    env, outputs = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"}, ("-o", "a.parquet", "-o", "a.mp4")
-    process = spawn("run", long_clip, "--model", ssd, "--device", "cpu", "--decoders", 1, *outputs, env=env)
+def test_an_interrupt_closes_the_outputs_though_a_decoder_is_stuck(ssd, long_clip, spawn, tmp_path, customise):
+    customise(STUCK_DECODER)
+    process = spawn(
+        "run", long_clip, "--model", ssd, "--device", "cpu", "--decoders", 1, "-o", "a.parquet", "-o", "a.mp4"
+    )
     until(lambda: (tmp_path / "stuck").exists() and (tmp_path / "a.mp4").exists())
     for number in (signal.SIGINT, signal.SIGTERM):
         process.send_signal(number)
