@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -165,13 +164,12 @@ def test_a_server_without_libgl_still_detects_and_draws(cli, ssd, clip, tmp_path
     assert "apt-get install libgl1" in cli("run", clip, "--model", ssd, "--show").stderr
 
 
-def test_what_a_library_prints_stays_out_of_the_results(cli, ssd, clip, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(
+def test_what_a_library_prints_stays_out_of_the_results(cli, ssd, clip, customise):
+    customise(
         "import os\nfrom vidpipe.detection.model import LoadedModel as M\n"
         "M.finish = lambda *given, real=M.finish: os.write(1, b'noise\\n') and real(*given)\n"
     )
-    path = os.pathsep.join([str(tmp_path), os.environ["PYTHONPATH"]])
-    done = cli("run", clip, "--model", ssd, "-o", "-", env={"PYTHONPATH": path})
+    done = cli("run", clip, "--model", ssd, "-o", "-")
     assert [json.loads(line)["frame"] for line in done.stdout.splitlines()] == list(range(60))
     assert "noise" in done.stderr
 
