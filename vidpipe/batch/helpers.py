@@ -13,7 +13,7 @@ from vidpipe.devices.host import take_stdout
 from vidpipe.errors import VidpipeError, brief
 from vidpipe.pipes import receive, send, start_helper
 
-_PIPE_BYTES = 1 << 19  # Linux allows a user 64 MiB of pipes, and a machine may have eight workers
+_PIPE_BYTES = 1 << 19  # two bundles of packets; past 64 MiB for a user other than root, Linux gives small pipes
 
 
 def here(work: Callable[..., Iterable[Any]], *arguments: Any) -> Generator[Any, None, None]:
