@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from vidpipe.sources.packets import NEW_HEADERS
+
 START_CODE = b"\0\0\1"
 _START = re.compile(START_CODE)
 _H264_SLICES, _H264_IDR, _H264_SEI, _H264_SETS = range(1, 6), 5, 6, (7, 8)
@@ -135,8 +137,8 @@ class NalSyntax(Syntax):
 
     def classify(self, packet: Any, reordered: bool) -> tuple[bool, bool]:
         carried, recovers = set(), False
-        if packet.is_keyframe and packet.has_sidedata("new_extradata"):
-            self._replaced |= not self._is_current(bytes(packet.get_sidedata("new_extradata")))
+        if packet.is_keyframe and packet.has_sidedata(NEW_HEADERS):
+            self._replaced |= not self._is_current(bytes(packet.get_sidedata(NEW_HEADERS)))
         for unit in self._units(memoryview(packet)):
             kind = self._kind(unit[0])
             if kind in self._sets:
@@ -166,8 +168,8 @@ class NalSyntax(Syntax):
         return START_CODE.join(self._pieces(packet)) if self._prefix else bytes(packet)
 
     def _pieces(self, packet: Any) -> list[Any]:
-        replaced = packet.is_keyframe and packet.has_sidedata("new_extradata")
-        first = self._sets_of(bytes(packet.get_sidedata("new_extradata"))) if replaced else b""
+        replaced = packet.is_keyframe and packet.has_sidedata(NEW_HEADERS)
+        first = self._sets_of(bytes(packet.get_sidedata(NEW_HEADERS))) if replaced else b""
         return [first, *self._units(memoryview(packet))]
 
     def tagged(self, packet: Any, tag: bytes) -> bytes:
@@ -184,8 +186,8 @@ class NalSyntax(Syntax):
         return b"".join((data[: first.start()], START_CODE, message, data[first.start() :]))
 
     def signature(self, packet: Any) -> bytes | None:
-        if packet.has_sidedata("new_extradata"):
-            return bytes(packet.get_sidedata("new_extradata"))
+        if packet.has_sidedata(NEW_HEADERS):
+            return bytes(packet.get_sidedata(NEW_HEADERS))
         sets = [bytes(unit) for unit in self._units(memoryview(packet)) if self._kind(unit[0]) == self._sps]
         return next((one for one in sets if one not in self.headers), b"" if sets else None)
 
