@@ -3,9 +3,11 @@
 import contextlib
 import os
 import pickle
+import queue
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 
@@ -32,3 +34,28 @@ def receive(pipe: IO[bytes]) -> Any:
     """None once the other end has gone. Any raw bytes are still in the pipe."""
     size = int.from_bytes(pipe.read(8))
     return pickle.loads(data) if size and len(data := pipe.read(size)) == size else None
+
+
+def attend(stdout: int) -> tuple[Callable[[], Any], Callable[[str, Any], None]]:
+    """In a child: how to wait for its parent's next message, and how to tell it something, from any thread.
+
+    The process ends as soon as its parent has gone, whatever it is doing: another may soon take its files.
+    """
+    out, lock, inbox = os.fdopen(stdout, "wb"), threading.Lock(), queue.SimpleQueue[Any]()
+
+    def listen() -> None:
+        try:
+            while (message := receive(sys.stdin.buffer)) is not None:
+                inbox.put(message)
+        finally:
+            os._exit(0)
+
+    def tell(kind: str, content: Any) -> None:
+        with lock:
+            try:
+                send(out, (kind, content))
+            except OSError:
+                os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    return inbox.get, tell

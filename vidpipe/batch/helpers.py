@@ -1,17 +1,14 @@
 """Processes that do a worker's Python for it. Beside a GPU, the worker's one GIL is slower than the decoders."""
 
 import contextlib
-import os
-import queue
 import signal
 import sys
-import threading
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 from vidpipe.devices.host import take_stdout
 from vidpipe.errors import VidpipeError, brief
-from vidpipe.pipes import receive, send, start_helper
+from vidpipe.pipes import attend, receive, send, start_helper
 
 _PIPE_BYTES = 1 << 19  # two bundles of packets; past 64 MiB for a user other than root, Linux gives small pipes
 
@@ -87,32 +84,18 @@ def _end(helper: Any) -> None:
 
 
 def _serve() -> None:
-    out, inbox = os.fdopen(take_stdout(), "wb"), queue.SimpleQueue[Any]()
+    stdout = take_stdout()
     __import__(receive(sys.stdin.buffer) or "sys")
-
-    def listen() -> None:
-        try:
-            while job := receive(sys.stdin.buffer):
-                inbox.put(job)
-        finally:
-            os._exit(0)  # the worker has gone, and another may soon take these files
-
-    def tell(kind: str, content: Any = None) -> None:
-        try:
-            send(out, (kind, content))
-        except OSError:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
+    hear, tell = attend(stdout)
     while True:
-        work, arguments = inbox.get()
+        work, arguments = hear()
         try:
             for item in work(*arguments):
                 tell("item", item)
         except Exception as error:  # a library's own may not unpickle
             tell("error", error if isinstance(error, VidpipeError) else VidpipeError(explain(error)))
         else:
-            tell("end")
+            tell("end", None)
 
 
 if __name__ == "__main__":

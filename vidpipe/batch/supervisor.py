@@ -1,7 +1,6 @@
 """Keeps one worker process alive, and finds the file to blame when it crashes or hangs."""
 
 import contextlib
-import pickle
 import queue
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 from vidpipe.batch.helpers import ending
 from vidpipe.batch.tasks import Orders, Progress, Task
 from vidpipe.errors import VidpipeError
+from vidpipe.pipes import receive, send
 
 Message = tuple[str, Any]  # "place", "warning", "stages" or "outcome"
 COMMAND = (sys.executable, "-P", "-m", "vidpipe.batch.worker")
@@ -70,8 +70,7 @@ class Supervisor:
 
     def _send(self, content: Any) -> None:
         with contextlib.suppress(OSError):  # a worker that has died is found when it is listened to
-            pickle.dump(content, self._child.stdin)
-            self._child.stdin.flush()
+            send(self._child.stdin, content)
 
     def _until_idle(self, patience: float) -> Iterator[Message]:
         moved = time.monotonic()
@@ -103,8 +102,8 @@ class Supervisor:
 
 
 def _relay(child: Any, inbox: "queue.SimpleQueue[Message]") -> None:
-    with contextlib.suppress(EOFError, pickle.UnpicklingError), child.stdout:
-        while True:
-            inbox.put(pickle.load(child.stdout))
+    with contextlib.suppress(MemoryError, OverflowError), child.stdout:  # stray text, read as a length
+        while message := receive(child.stdout):
+            inbox.put(message)
     status = child.wait()
     inbox.put(("crash", f"the worker crashed ({ending(status)})"))

@@ -2,10 +2,7 @@
 
 import gc
 import os
-import pickle
-import queue
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -29,6 +26,7 @@ from vidpipe.errors import DeviceError, ModelError, OutputError, SettingsError, 
 from vidpipe.outputs.paths import write_all, writing
 from vidpipe.pipeline.accounts import Ledger
 from vidpipe.pipeline.runner import Pipeline
+from vidpipe.pipes import attend
 from vidpipe.sources import passes
 from vidpipe.sources.files import FileSource
 from vidpipe.sources.passes import Elsewhere
@@ -210,39 +208,22 @@ class Worker:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the batch decides what Ctrl-C does
-    out, lock = os.fdopen(take_stdout(), "wb"), threading.Lock()
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def tell(kind: str, content: Any) -> None:
-        with lock:
-            try:
-                pickle.dump((kind, content), out)
-                out.flush()
-            except BrokenPipeError:
-                os._exit(0)
-
-    def listen() -> None:
-        try:
-            while True:
-                inbox.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)  # the batch has gone, and another may soon take these files
+    hear, tell = attend(take_stdout())
 
     def beat(worker: Worker) -> None:
         while True:
             tell("progress", worker.progress())
             time.sleep(0.25)
 
-    threading.Thread(target=listen, daemon=True).start()
     try:
-        worker = Worker(inbox.get(), tell)
+        worker = Worker(hear(), tell)
         gc.freeze()  # results have no cycles, and a search for some holds up every thread
         gc.set_threshold(50_000)
         threading.Thread(target=beat, args=(worker,), daemon=True).start()
         while True:
             tell("idle", None)
             try:
-                worker.process(inbox.get())
+                worker.process(hear())
             except Exception as error:
                 if isinstance(error, OutputError | DeviceError | ModelError):
                     raise
