@@ -18,6 +18,7 @@ RUN python3 -m venv /tmp/uv \
 # Otherwise each new container would compile the tracker and the kernels again.
 RUN /opt/vidpipe/bin/python -P -c "from vidpipe.analytics.kernels import native; native.load()" \
  && /opt/vidpipe/bin/python -P -c "from vidpipe.devices.cpu.kernels import native; native.load()" \
+ && /opt/vidpipe/bin/python -P -c "from vidpipe.outputs.video.blur_kernels import native; native.load()" \
  && /opt/vidpipe/bin/python -P -c "from vidpipe.outputs.video.kernels import native; native.load()"
 RUN useradd --uid 1000 --groups video --home-dir /data --create-home vidpipe
 

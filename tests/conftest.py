@@ -14,6 +14,7 @@ from vidpipe.analytics.kernels import native as tracker_code
 from vidpipe.batch.helpers import Helpers
 from vidpipe.devices.cpu.kernels import native as cpu_code
 from vidpipe.devices.cuda.driver import survey
+from vidpipe.outputs.video.blur_kernels import native as blur_code
 from vidpipe.outputs.video.kernels import native as drawing_code
 from vidpipe.system.log import listening
 
@@ -38,7 +39,7 @@ def own_environment(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("VIDPIPE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])))
-        for code in random.sample([cpu_code, tracker_code, drawing_code], 3):  # workers share the compiling
+        for code in random.sample([cpu_code, tracker_code, drawing_code, blur_code], 4):  # workers share the compiling
             code.load()  # so that no test's messages or waits depend on whether it comes first
         yield
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from vidpipe.analytics.kernels.tables import SCENE
 from vidpipe.records import FrameResult, Rows, Scene, all_boxes, class_ids, names_of, rows_of
-from vidpipe.records.columns import BOTTOM_RIGHT, BOX, CLASS, DETECTED, SCORE, TOP_LEFT, WIDTH
+from vidpipe.records.columns import WIDTH
 from vidpipe.settings.fields import Settings
-
-_SAME_OBJECT = 0.6  # the share of a box that one of the next frame's must cover, to take its place
 
 
 class Scenes:
@@ -17,34 +16,28 @@ class Scenes:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._objects = 0  # likely boxes that came where none had been
         self._plain = Scene(Settings(**settings.public()))  # results may be pickled and sent anywhere
-        self._hidden: list[int] = []  # classes
-        self._lately: Rows = np.zeros((0, WIDTH))  # likely boxes, of the last frame and of those lost before it
-        self._times = np.zeros(0)  # when each was seen
+        self._hidden = np.zeros(0)  # classes
+        self._lately: Rows = np.zeros((0, WIDTH + 1))
+        self._states = np.zeros(1, SCENE)
+        self._state = self._states[0]
+        self._state["likely_score"], self._state["keep"] = settings.blur_score, settings.track_keep
+        if settings.blur:
+            from vidpipe.analytics.kernels import native  # a run without tracks never loads LLVM
+
+            self._to_hide = native.load().to_hide
 
     def of(self, result: FrameResult, time: float) -> Scene:
-        settings = self._plain.settings
+        settings, state = self._plain.settings, self._state
         if not settings.blur:
             return self._plain
-        self._hidden = self._hidden or class_ids(settings.blur, names_of(result))
-        rows = rows_of(all_boxes(result))
-        rows = rows[(rows[:, [CLASS, DETECTED], None] == self._hidden).any(axis=(1, 2))]
-        rows[:, BOX] /= (result.width, result.height) * 2
-        likely = rows[rows[:, SCORE] >= settings.blur_score]
-        shares = _shares_covered(self._lately, likely)
-        self._objects += int(np.count_nonzero(~shares.any(axis=0)))
-        lost = (np.abs(time - self._times) <= settings.track_keep) & (shares < _SAME_OBJECT).all(axis=1)
-        lost_rows = self._lately[lost]
-        self._lately = np.concatenate([lost_rows, likely])
-        self._times = np.concatenate([self._times[lost], np.full(len(likely), time)])
-        return Scene(settings, np.concatenate([lost_rows, rows]), self._objects)
-
-
-def _shares_covered(rows: Rows, by: Rows) -> np.ndarray:
-    """[rows, by]"""
-    low = np.maximum(rows[:, None, TOP_LEFT], by[:, TOP_LEFT])
-    high = np.minimum(rows[:, None, BOTTOM_RIGHT], by[:, BOTTOM_RIGHT])
-    areas = (rows[:, BOTTOM_RIGHT] - rows[:, TOP_LEFT]).prod(axis=1)
-    shares: np.ndarray = np.maximum(high - low, 0).prod(axis=2) / (areas[:, None] + 1e-12)
-    return shares
+        if not len(self._hidden):
+            self._hidden = np.array(class_ids(settings.blur, names_of(result)), np.float64)
+        rows = np.ascontiguousarray(rows_of(all_boxes(result)), np.float64)
+        out = np.empty((state["lately"] + len(rows), WIDTH))
+        if len(out) > len(self._lately):
+            self._lately = np.resize(self._lately, (2 * len(out), WIDTH + 1))
+        state["time"], state["width"], state["height"] = time, result.width, result.height
+        addresses = [one.ctypes.data for one in (self._states, self._hidden, self._lately, rows, out)]
+        count = self._to_hide(*addresses, len(self._hidden), len(rows))
+        return Scene(settings, out[:count], int(state["objects"]))

@@ -11,5 +11,7 @@ step.py is the entry, and takes each frame through the rest:
 - footing.py finds where an object stands, lines.py and zones.py say when that has changed sides, and doubt.py
   whether the object did it by itself. speed.py measures its speed.
 
+lately.py is a second entry. With blur, it tells `Scenes` (../scenes.py) what each result must hide.
+
 The functions are also plain Python, which is the way to debug them: see tests/analytics/test_kernels.py.
 """

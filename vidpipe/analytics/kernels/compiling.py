@@ -1,4 +1,4 @@
-"""Compiles step.py for this kind of processor, and writes the object code to stdout. It runs in a child process."""
+"""Compiles the entries for this kind of processor, and writes the object code to stdout. It runs in a child process."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from numba import types
 from numba.np.numpy_support import carray
 
 from vidpipe.analytics.kernels import tables
+from vidpipe.analytics.kernels.lately import to_hide
 from vidpipe.analytics.kernels.native import ADDRESSES, ENTRY
 from vidpipe.analytics.kernels.step import follow
 from vidpipe.records.columns import WIDTH
@@ -51,5 +52,21 @@ def _entry(
     )
 
 
+def _to_hide(scene_at: Any, classes: Any, lately: Any, rows: Any, out: Any, class_count: int, row_count: int) -> int:
+    scene = carray(scene_at, 1, tables.SCENE)[0]
+    room = scene.lately + row_count
+    return to_hide(
+        scene,
+        carray(classes, class_count, np.float64),
+        carray(lately, (room, WIDTH + 1), np.float64),
+        carray(rows, (row_count, WIDTH), np.float64),
+        carray(out, (room, WIDTH), np.float64),
+    )
+
+
+def _taking(addresses: int) -> Any:
+    return types.int64(*[types.voidptr] * addresses, types.int64, types.int64)
+
+
 if __name__ == "__main__":
-    write_object_code({ENTRY: (_entry, types.int64(*[types.voidptr] * ADDRESSES, types.int64, types.int64))})
+    write_object_code({ENTRY: (_entry, _taking(ADDRESSES)), "to_hide": (_to_hide, _taking(5))})

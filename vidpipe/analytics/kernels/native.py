@@ -14,10 +14,11 @@ ADDRESSES = 14  # its arguments: those of `step.follow`, and then the numbers of
 
 
 class Native(NamedTuple):
-    """The entry, in two forms. After a short call, getting the GIL back would take far longer than the call did."""
+    """The tracker's entry comes in two forms. After a short call, getting the GIL back would take far longer."""
 
     holding_gil: Callable[..., int]
     freeing_gil: Callable[..., int]
+    to_hide: Callable[..., int]  # takes the addresses of `lately.to_hide`, and the numbers of classes and rows
     engine: Any  # owns the code's memory
 
 
@@ -26,4 +27,10 @@ def load() -> Native:
     engine = load_engine(Kernels("tracker", "the tracker", Path(__file__).parent, f"{__package__}.compiling"))
     address = engine.get_function_address(ENTRY)
     types = (ctypes.c_int64, *[ctypes.c_void_p] * ADDRESSES, ctypes.c_int64, ctypes.c_int64)
-    return Native(ctypes.PYFUNCTYPE(*types)(address), ctypes.CFUNCTYPE(*types)(address), engine)
+    to_hide = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5, ctypes.c_int64, ctypes.c_int64)
+    return Native(
+        ctypes.PYFUNCTYPE(*types)(address),
+        ctypes.CFUNCTYPE(*types)(address),
+        to_hide(engine.get_function_address("to_hide")),
+        engine,
+    )

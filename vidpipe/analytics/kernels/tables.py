@@ -131,6 +131,9 @@ STANDING = _record(
     **_floats("turned_at anchor_x anchor_y"),
 )
 
+# What lately.py keeps of one source. `objects` counts the likely boxes that came where none had been.
+SCENE = _record(**_floats("likely_score keep time width height"), **_integers("lately objects"))
+
 # What the compiled code tells Python. `frame` is a place among the frames of the call.
 NOTE = _record(
     **_integers("kind frame track_id class_id shape"),

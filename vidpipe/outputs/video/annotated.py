@@ -6,18 +6,19 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter
 from typing import NamedTuple, Protocol
 
 import av
 
 from vidpipe.outputs.paths import cannot_write, writing
+from vidpipe.outputs.video.blur_kernels import native as blur_code
 from vidpipe.outputs.video.canvas import Canvas
 from vidpipe.outputs.video.encoders import KEYFRAME_INTERVAL
 from vidpipe.outputs.video.encoding import Paint
 from vidpipe.outputs.video.following import Break, Follower
 from vidpipe.outputs.video.hiding import Hider
-from vidpipe.outputs.video.kernels import native
+from vidpipe.outputs.video.kernels import native as drawing_code
 from vidpipe.outputs.video.marks import Happening, Marks, Overlay
 from vidpipe.outputs.video.mp4 import Mp4Writer
 from vidpipe.outputs.video.painter import Painter
@@ -142,7 +143,9 @@ class Annotated:
     def _run(self) -> None:
         give_way()
         try:
-            native.load()  # while the first results are awaited
+            drawing_code.load()  # while the first results are awaited
+            if self._hider:
+                blur_code.load()
             if self._footage.large:
                 self._ended.wait()
                 return_freed_memory()
@@ -197,12 +200,7 @@ class Annotated:
         return not self._stops_short
 
     def _plan(self, segment: Segment) -> dict[float, Paint | None]:
-        paints = {}
-        for time in segment.times:
-            paints[time] = self._paint_at(time)
-            if self._hider:  # its long work would keep the GIL from the threads that feed the encoders
-                sleep(0)
-        return paints
+        return {time: self._paint_at(time) for time in segment.times}
 
     def _with_paints(
         self, segment: Segment, paints: dict[float, Paint | None]

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import NamedTuple
 
-from vidpipe.outputs.video.hiding import NOTHING, SAME_TIME, Hider
+from vidpipe.outputs.video.blur_kernels.tables import SAME_TIME
+from vidpipe.outputs.video.hiding import NOTHING, Hider
 from vidpipe.outputs.video.marks import Happening, Marks, Overlay, Tallies, Trails
 from vidpipe.settings.fields import Settings
 
