@@ -1,6 +1,6 @@
 """The boxes of a video that is not finished, as the model gave them.
 
-They are the whole checkpoint. Tracks, events and counts are worked out from them once the last frame is in,
+They are the whole checkpoint. Tracks, events and counts are worked out from them, from the first frame on,
 so they cannot depend on where the work was cut. Each chunk has a checksum, and a torn one ends the file.
 """
 
@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from time import sleep
 from typing import IO, Any
 
 import numpy as np
@@ -29,6 +30,10 @@ _FRAME = np.dtype(
 )
 _ABOUT, _FAULT, _RESULTS, _REUSED = b"a", b"f", b"r", b"u"  # the last holds results too
 _CROPS = b"c"  # what a crop model found in the results of the next chunk
+_END = b"e"  # tells a reader that follows the file that no more will come
+
+READ_AT_ONCE = 256  # results
+_POLL = 0.01  # seconds
 
 
 class Checkpoint:
@@ -38,12 +43,13 @@ class Checkpoint:
         self.next_frame = self.detected = self.reused = self.lost = 0
         self.last_time = 0.0
         self.faults: list[str] = []
+        self.followed = False  # whether `read` waits for `end`. Set it only after a `write`, which cuts off a torn tail
         self._path, own, good = path, json.dumps([VERSION, about]).encode(), 0
         with suppress(FileNotFoundError):
             for kind, data, end in self._chunks():
                 if not good and (kind, data) != (_ABOUT, own):
                     break
-                if kind != _CROPS:  # without the next, it is as good as torn
+                if kind not in (_CROPS, _END):  # the first is as good as torn without the next
                     good = end
                 if kind in (_RESULTS, _REUSED):
                     self._count(kind, _unpack(data)[0])
@@ -74,11 +80,14 @@ class Checkpoint:
         self._count(kind, frames)
 
     def read(self, origin: Origin, labels: Mapping[int, str]) -> Iterator[list[FrameResult]]:
+        """If it is `followed`, an empty list stands for a short wait."""
         results: list[FrameResult] = []
         if not self.detected:  # what the file holds, if anything, is another input's
             return
         crops: dict[int, Data] = {}
-        for kind, data, _ in self._chunks():
+        for kind, data, _ in self._chunks_until_end() if self.followed else self._chunks():
+            if not kind:
+                yield []
             if kind == _CROPS:
                 crops = _unpack_crops(data)
             if kind not in (_RESULTS, _REUSED):
@@ -90,17 +99,24 @@ class Checkpoint:
                 rows = rows[count:]
                 results.append(FrameResult(origin, frame, time, (width, height), found, weak, lost))
                 results[-1].reused = kind == _REUSED
-                if len(results) == 256:
+                if len(results) == READ_AT_ONCE:
                     yield results
                     results = []
         if results:
             yield results
+
+    def end(self) -> None:
+        """The last frame is in."""
+        if self.followed:
+            self._append(_END, b"")
+        self.close()
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
     def remove(self) -> None:
+        self.close()
         self._path.unlink(missing_ok=True)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -121,8 +137,20 @@ class Checkpoint:
                     self._append(_ABOUT, self._about)
             write_all(self._file, _HEAD.pack(kind, len(data), zlib.crc32(kind + data)) + data)
 
-    def _chunks(self) -> Iterator[tuple[bytes, bytes, int]]:
+    def _chunks_until_end(self) -> Iterator[tuple[bytes, bytes, int]]:
+        """While the next is not whole, it gives chunks of no kind."""
+        place = 0
+        while True:
+            for kind, data, end in self._chunks(place):
+                if kind == _END:
+                    return
+                yield kind, data, (place := end)
+            sleep(_POLL)
+            yield b"", b"", place
+
+    def _chunks(self, start: int = 0) -> Iterator[tuple[bytes, bytes, int]]:
         with self._path.open("rb") as file:
+            file.seek(start)
             while len(head := file.read(_HEAD.size)) == _HEAD.size:
                 kind, size, checksum = _HEAD.unpack(head)
                 if len(data := file.read(min(size, 1 << 28))) < size or zlib.crc32(kind + data) != checksum:

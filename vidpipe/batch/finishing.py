@@ -18,6 +18,7 @@ from vidpipe.devices.device import CPU
 from vidpipe.outputs.keeping.aside import is_contained
 from vidpipe.outputs.keeping.receipts import stamp_of
 from vidpipe.outputs.paths import Target, writing
+from vidpipe.records import FrameResult
 from vidpipe.run.feeds import Feed
 from vidpipe.run.router import OutputRouter
 from vidpipe.run.scouting import Scouting
@@ -27,9 +28,10 @@ from vidpipe.system.files import publish
 from vidpipe.system.log import muted, warn
 
 Facts = dict[str, Any]
+Steps = Iterator[Facts | None]  # None is no step, but a wait for more results
 
 
-def finish(config: WorkerConfig, task: Task, info: VideoInfo, checkpoint: Checkpoint, model: Facts) -> Iterator[Facts]:
+def finish(config: WorkerConfig, task: Task, info: VideoInfo, checkpoint: Checkpoint, model: Facts) -> Steps:
     """Yields facts for the file's outcome: none at most steps on the way, and the last once it is published."""
     own = task.settings
     folder = OutputFolder(config.folder)
@@ -68,7 +70,7 @@ def _is_disk_full(error: Exception) -> bool:
 
 def _write(
     config: WorkerConfig, task: Task, info: VideoInfo, checkpoint: Checkpoint, model: Facts, drafts: Mapping[str, Path]
-) -> Iterator[Facts]:
+) -> Steps:
     own, labels = task.settings, model["labels"]
     for path in drafts.values():
         path.unlink(missing_ok=True)  # a killed worker's
@@ -77,21 +79,24 @@ def _write(
     feed = Feed(SourceAnalytics(task.key, own, labels, start, made_with=config.settings), source)
     if own.link:
         scouting = Scouting([feed.analytics])
-        for results in checkpoint.read(source.origin, labels):
-            scouting.deliver(0, results)
-            yield {}
+        yield from _deliver(checkpoint.read(source.origin, labels), scouting)
         scouting.end()
     targets = [Target(str(path), kind, (0,)) for kind, path in drafts.items()]
     with closing(OutputRouter([feed], targets, own, model)) as router:
-        for results in checkpoint.read(source.origin, labels):
-            router.deliver(0, results)
-            yield {}
+        yield from _deliver(checkpoint.read(source.origin, labels), router)
         router.end()
         drawn = 0
         while not router.wait(0.2):
             if drawn != (drawn := router.videos[0].frames_written):
                 yield {}
     yield source.facts | feed.analytics.report()
+
+
+def _deliver(stored: Iterator[list[FrameResult]], sink: Scouting | OutputRouter) -> Steps:
+    for results in stored:
+        if results:
+            sink.deliver(0, results)
+        yield {} if results else None
 
 
 def _publish(folder: OutputFolder, task: Task, info: VideoInfo, drafts: Mapping[str, Path]) -> dict[str, str]:

@@ -2,9 +2,10 @@
 
 import gc
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from functools import partial
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple, cast
 
 from vidpipe.batch.calibrating import kept_calibration
 from vidpipe.batch.checkpoint import Checkpoint
+from vidpipe.batch.finishers import Finishers
 from vidpipe.batch.finishing import finish
 from vidpipe.batch.folder import Outcome, OutputFolder
 from vidpipe.batch.helpers import Helpers, as_job, explain, run_here
@@ -24,6 +26,7 @@ from vidpipe.detection.loading import load_model
 from vidpipe.devices.selection import select_device
 from vidpipe.errors import DeviceError, ModelError, OutputError, SettingsError, SourceError, VidpipeError, brief
 from vidpipe.outputs.paths import write_all, writing
+from vidpipe.pipeline.channel import Stopped
 from vidpipe.pipeline.ledger import Ledger
 from vidpipe.pipeline.runner import Pipeline
 from vidpipe.run.detecting import Detection
@@ -47,6 +50,16 @@ class _Open(NamedTuple):
     checkpoint: Checkpoint
     detected_before: int  # by earlier attempts
     lost_before: int
+
+    def whole(self, ledger: Ledger) -> Ledger:
+        """Of all attempts. This one skipped the frames that an earlier one detected or lost."""
+        return replace(
+            ledger,
+            detected=self.checkpoint.detected,
+            reused=self.checkpoint.reused,
+            damaged=ledger.damaged + self.lost_before,
+            skipped=ledger.skipped - self.detected_before - self.lost_before,
+        )
 
 
 class Worker:
@@ -128,31 +141,23 @@ class Worker:
     def _finish_each(self, run: Run[Detection], files: Sequence[_Open]) -> None:
         """Executes the run, and finishes each file as soon as its last frame is in."""
         pipeline = run.producer.pipeline
-        waiting = set(range(len(files)))
-        finishing: set[Future[None]] = set()
-        pool = ThreadPoolExecutor(self._finishes, "vidpipe-finish")
+
+        def end(index: int) -> None:
+            files[index].whole(pipeline.ledgers[index]).check(files[index].task.key)
+            files[index].checkpoint.end()
 
         def conclude(index: int) -> None:
             one, ledger = files[index], pipeline.ledgers[index]
-            one.checkpoint.close()
-            outcome = self._finish(one, ledger)
+            outcome = self._finish(one, ledger, finishers.stopping)
             self._finished.add(one.task.key)
             self._send(Finished(outcome, ledger.detected))
             one.checkpoint.remove()
 
-        def hand_over(timeout: float | None = 0) -> None:
-            done = sorted(filter(pipeline.is_done, waiting))
-            waiting.difference_update(done)
-            finishing.update(pool.submit(conclude, index) for index in done)
-            for future in wait(finishing, timeout, FIRST_EXCEPTION).done:
-                finishing.remove(future)
-                future.result()
-
-        try:
-            run.execute(hand_over)
-            hand_over(None)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        checkpoints = [one.checkpoint for one in files]
+        followers = 0 if self._config.annotate else 2 * self._finishes  # an encoder would take the decoders' cores
+        with closing(Finishers(pipeline, checkpoints, end, conclude, self._finishes, followers)) as finishers:
+            run.execute(finishers.hand_over)
+            finishers.hand_over(timeout=None)
 
     def _place(self, stage: str, place: str) -> None:
         self._send(Placed(stage, place))  # the batch prints each only once
@@ -214,25 +219,20 @@ class Worker:
         self._place("decode", source.place)
         return _Open(task, stack.enter_context(closing(source)), checkpoint, checkpoint.detected, checkpoint.lost)
 
-    def _finish(self, one: _Open, ledger: Ledger) -> Outcome:
-        task, source, checkpoint, detected_before, lost_before = one
-        # This attempt skipped the frames that an earlier one detected or lost.
-        whole = replace(
-            ledger,
-            detected=checkpoint.detected,
-            reused=checkpoint.reused,
-            damaged=ledger.damaged + lost_before,
-            skipped=ledger.skipped - detected_before - lost_before,
-        )
-        whole.check(task.key)
+    def _finish(self, one: _Open, ledger: Ledger, stopping: threading.Event) -> Outcome:
+        task, source, checkpoint = one.task, one.source, one.checkpoint
         facts: dict[str, Any] = {}
         model = self._model.identity.facts | ({"crop_model": self._crop_model.facts} if self._crop_model else {})
-        for more in self._finisher(finish, self._config, task, source.info, checkpoint, model):
-            self._steps, facts = self._steps + 1, facts | more
+        with closing(self._finisher(finish, self._config, task, source.info, checkpoint, model)) as steps:
+            for more in steps:
+                if more is not None:
+                    self._steps, facts = self._steps + 1, facts | more
+                elif stopping.is_set():
+                    raise Stopped
         faults = sorted({*checkpoint.faults, *source.faults, *facts.pop("faults", ())})
         return task.outcome(
             "damaged" if faults else "done",
-            **asdict(whole),
+            **asdict(one.whole(ledger)),
             faults=faults,
             seconds=round(source.seconds, 3),
             device=self._device.name,
