@@ -1,6 +1,7 @@
 """`detect(pixels=...)`"""
 
 import weakref
+from collections import deque
 
 import numpy as np
 import pytest
@@ -59,6 +60,22 @@ def test_pixels_are_their_own_while_the_callers_gpu_work_lags_behind(ssd, long_c
         ballast @ ballast
         strips.append(cp.from_dlpack(result.device_image).copy())
     assert [number_in(strip.get()) for strip in strips] == list(range(500))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("held", [2, 500])
+def test_images_that_are_read_ahead_are_their_own(ssd, long_clip, held, monkeypatch):
+    """The caller reads in spells, writes on its images, and may hold more than can be page-locked."""
+    monkeypatch.setattr("vidpipe.sources.decode.host_images._MOST_PINNED", 60 * FRAME_BYTES)
+    images, early = deque(maxlen=held), 0
+    for result in vidpipe.detect(long_clip, model=ssd, device="cuda:0", decoder="nvdec", pixels=True):
+        if result.frame % 50 < 30:
+            early += bool(result._picture.downloads)
+            assert (result.image == result.device_image.get()).all()
+            result.image[-1] = result.frame % 256
+            images.append((result.frame, result.image))
+            assert all(number_in(image) == frame and (image[-1] == frame % 256).all() for frame, image in images)
+    assert early > 10
 
 
 @pytest.mark.gpu

@@ -77,6 +77,9 @@ class Picture:
         """The picture as a player shows it. `longest_side` allows a smaller copy, for viewers."""
         return self.planes[0]
 
+    def read_ahead(self) -> None:
+        """`rgb` may soon be called."""
+
     def rgb_on_gpu(self) -> Any:
         """The same as a CuPy array. None if the way there is through the host."""
         return None

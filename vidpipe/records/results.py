@@ -232,6 +232,12 @@ def kept_bytes(result: FrameResult) -> int:
     return result._picture.layout.stored_bytes if result._picture else 0
 
 
+def read_ahead(result: FrameResult) -> None:
+    """Its caller is soon to have it."""
+    if picture := result._picture:
+        picture.read_ahead()
+
+
 def drop_picture(result: FrameResult) -> None:
     """Leaves it to fetch its pixels from the source."""
     result._picture = None

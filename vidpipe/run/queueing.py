@@ -4,15 +4,18 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import Any, NamedTuple
 
 from vidpipe.pipeline.keeping import FrameKeeper
 from vidpipe.records import Event, FrameResult
+from vidpipe.records.results import read_ahead
 from vidpipe.run.run import Run
 from vidpipe.system.log import listening
 from vidpipe.system.threads import start_thread
 
 _OUTAGES = ("down", "up")
+_READ_AHEAD = 4  # results, whose images may be on their way to the host
 
 
 class _Result(NamedTuple):
@@ -25,6 +28,14 @@ class _LooseEvents(NamedTuple):
 
     source: int
     events: Sequence[Event]
+
+
+def _read_ahead(items: list[_Result | _LooseEvents]) -> None:
+    """Empties the list, so that it keeps no pixels."""
+    for item in items:
+        if isinstance(item, _Result):
+            read_ahead(item.result)
+    items.clear()
 
 
 class ResultQueue:
@@ -138,8 +149,10 @@ class ResultQueue:
                 taken = [self._items.popleft() if self._items else None]
                 if len(self._items) == self._capacity // 2:
                     self._changed.notify_all()
+                coming = list(islice(self._items, _READ_AHEAD)) if self._keeper else []
             if self._keeper and isinstance(taken[0], _Result):
                 self._keeper.give(taken[0].result)
+            _read_ahead(coming)
             yield taken.pop()
         if self._thread:
             self._thread.join()

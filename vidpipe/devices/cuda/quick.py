@@ -6,7 +6,7 @@ far longer than that to get it back.
 
 import ctypes
 import functools
-from ctypes import c_char_p, c_uint, c_void_p
+from ctypes import c_char_p, c_size_t, c_uint, c_void_p
 from typing import Any
 
 import cupy as cp
@@ -22,6 +22,8 @@ def _driver() -> Any:
     driver.cuLaunchKernel.argtypes = [c_void_p, *[c_uint] * 7, c_void_p, ctypes.POINTER(c_char_p), c_void_p]
     driver.cuEventRecord.argtypes = [c_void_p, c_void_p]
     driver.cuStreamWaitEvent.argtypes = [c_void_p, c_void_p, c_uint]
+    driver.cuMemcpyDtoHAsync_v2.argtypes = [c_void_p, c_void_p, c_size_t, c_void_p]
+    driver.cuEventQuery.argtypes = [c_void_p]
     return driver
 
 
@@ -64,3 +66,28 @@ class Follower:
         _check(driver.cuCtxSetCurrent(self._context))
         _check(driver.cuEventRecord(self._event.ptr, other))
         _check(driver.cuStreamWaitEvent(self._stream.ptr, self._event.ptr, 0))
+
+
+class QuickStream:
+    """A stream of copies to pinned host memory. Make it with its device current."""
+
+    def __init__(self) -> None:
+        self.cuda = cp.cuda.Stream(non_blocking=True)
+        self._context = cp.cuda.driver.ctxGetCurrent()
+
+    def download(self, host: int, device: int, size: int) -> Any:
+        """Starts a copy between those addresses, and gives the event of its end."""
+        driver, before = _driver(), c_void_p()
+        _check(driver.cuCtxPushCurrent_v2(self._context))
+        try:
+            event = cp.cuda.Event(disable_timing=True)
+            _check(driver.cuMemcpyDtoHAsync_v2(host, device, size, self.cuda.ptr))
+            _check(driver.cuEventRecord(event.ptr, self.cuda.ptr))
+        finally:
+            driver.cuCtxPopCurrent_v2(ctypes.byref(before))
+        return event
+
+    def wait(self, event: Any) -> None:
+        """Lets go of the GIL only if the event has not come."""
+        if _driver().cuEventQuery(event.ptr):
+            event.synchronize()
