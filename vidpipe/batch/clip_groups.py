@@ -14,6 +14,7 @@ from vidpipe.run.replay import Clip
 from vidpipe.settings.fields import Settings
 from vidpipe.system.log import muted, warn
 from vidpipe.system.sorting import natural_key
+from vidpipe.system.words import number_of
 
 _OVERLAP = 5.0  # seconds; clips that overlap by more are not of one camera
 _COUNTER = re.compile(r"(?<![a-z\d])\d{3,}", re.IGNORECASE)
@@ -99,6 +100,7 @@ def joined_clips(path: Path, settings: Settings, say: Callable[[str], None], *, 
             ends[row] = at + seconds
         for row_clips in rows:
             order = "by their times" if dated else "by their names, with no gaps assumed"
-            say(f"camera  {next(iter(row_clips[0].feeds.values()))}: {len(row_clips):,} clips, in order {order}")
+            camera = next(iter(row_clips[0].feeds.values()))
+            say(f"camera  {camera}: {number_of(len(row_clips), 'clip')}, in order {order}")
             clips += row_clips
     return clips

@@ -94,7 +94,9 @@ class Rig:
     @contextmanager
     def running(self, viewer: Viewer | None = None, *, keep: bool = True) -> Iterator[Pipeline]:
         """The pipeline, warm, playing the video in a loop into a JSON Lines file (or, to spare the disk, none)."""
-        out = f"{self.scratch.name}/out.jsonl" if keep else os.devnull
+        file = Path(self.scratch.name, "out.jsonl")
+        file.unlink(missing_ok=True)  # or the run, which is stopped, would warn that it leaves an earlier one's alone
+        out = str(file) if keep else os.devnull
         source = FileSource(self.video, self.info, self.settings, self.device, loop=True)
         self.decode_place = source.place
         with closing(self.run_of([input_of(source)], out, viewer)) as run, run.in_background() as wait:

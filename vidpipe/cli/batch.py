@@ -15,6 +15,7 @@ from vidpipe.errors import SettingsError
 from vidpipe.settings import values
 from vidpipe.settings.declaring import Command
 from vidpipe.system.log import warn
+from vidpipe.system.words import number_of
 
 if TYPE_CHECKING:
     from vidpipe.batch.messages import Progress
@@ -48,10 +49,10 @@ def _dry_run(batch: "Batch", device: str) -> None:
     if batch.tasks:
         devices = devices_for(device)
         found = estimate(batch.tasks, batch.config.on(devices[0]))
-        sampled = f", judged from {found.probed} files" if found.probed < len(batch.tasks) else ""
+        sampled = f", judged from {number_of(found.probed, 'file')}" if found.probed < len(batch.tasks) else ""
         unreadable = f"; {found.unreadable} of those probed cannot be read" if found.unreadable else ""
         say(f"video   {found.video_seconds / 3600:,.2f} hours ({found.video_seconds:,.0f} s){sampled}{unreadable}")
-        trial = f"{found.fps:,.0f} fps on {devices[0]}, over the start of {found.tried} files"
+        trial = f"{found.fps:,.0f} fps on {devices[0]}, over the start of {number_of(found.tried, 'file')}"
         say(f"time    about {_span(found.seconds / len(devices))} on {', '.join(devices)}; the trial gave {trial}")
         say(f"disk    about {decimal(round(found.disk))}")
 
@@ -105,10 +106,10 @@ def _sum_up(batch: "Batch") -> None:
         f"{states[state]:,} {state}" for state in ("done", "damaged", "failed", "pending") if states[state]
     )
     length = _span(sum(one.get("seconds", 0) for one in own))
-    say(f"{len(own):,} files, {length} of video: {tally or 'none in this shard'}", "bold")
+    say(f"{number_of(len(own), 'file')}, {length} of video: {tally or 'none in this shard'}", "bold")
     if frames := sum(one.detected for one in batch.finished):
         fps = frames / batch.elapsed
-        say(f"Detected {frames:,} frames in {batch.elapsed:.2f} s: {fps:,.1f} fps; {batch.bottleneck}")
+        say(f"Detected {number_of(frames, 'frame')} in {batch.elapsed:.2f} s: {fps:,.1f} fps; {batch.bottleneck}")
     advice = "; --retry-failed tries the bad ones again" if bad else ""
     say(f"Each file's state is in {batch.folder.path / '_manifest.json'}{advice}")
     if states["done"] or states["damaged"]:
@@ -154,7 +155,7 @@ def batch(
         say(f"config  {given.file}")
     say(f"model   {work.model}")
     if work.inputs.passed_over:
-        say(f"passed  over {work.inputs.passed_over:,} files whose extensions are not those of video")
+        say(f"passed  over {number_of(work.inputs.passed_over, 'file')} without the extension of a video")
     if dry_run:
         return _dry_run(work, wanted)
     stop_on_signals(work)

@@ -11,6 +11,7 @@ from vidpipe.cli.options import Given, Text, option, parse_option, takes_setting
 from vidpipe.cli.terminal import say, table
 from vidpipe.settings import values
 from vidpipe.settings.declaring import Command
+from vidpipe.system.words import number_of
 
 _METRICS = ("mAP", "mAP50", "small", "medium", "large")
 
@@ -28,7 +29,7 @@ def _print(runs: list[dict[str, Any]]) -> None:
     rows = [[name, *(_cell(run["classes"].get(name, {}).get("mAP")) for run in runs)] for name in classes]
     out.print(table(["mAP by class", *titles], rows), "", sep="\n")
     rows = [[title, *(_cell(run[key]) for key in (*_METRICS, "fps"))] for title, run in zip(titles, runs, strict=True)]
-    out.print(table([f"{runs[0]['images']} images on {runs[0]['device']}", *_METRICS, "fps"], rows))
+    out.print(table([f"{number_of(runs[0]['images'], 'image')} on {runs[0]['device']}", *_METRICS, "fps"], rows))
 
 
 @takes_settings(Command.EVAL)

@@ -9,6 +9,7 @@ import typer
 from vidpipe.cli.options import Text, option
 from vidpipe.cli.terminal import plain, say
 from vidpipe.errors import ReaderLeft
+from vidpipe.system.words import number_of
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -158,7 +159,7 @@ def find(
         say(f"The nearest {query.count:,} of {query.total:,} objects.", "bold")
     else:
         limited = f", limited to {query.count:,}" if query.count < query.total else ""
-        say(why_none or f"{query.total:,} {'hit' if query.total == 1 else 'hits'}{limited}.", "bold")
+        say(why_none or f"{number_of(query.total, 'hit')}{limited}.", "bold")
     if query.count > len(hits) and not output:
         say(f"The table has the first {len(hits)}. -o - prints all of them, and -o hits.csv writes them.")
     if finding.written:

@@ -10,6 +10,7 @@ from vidpipe.cli.terminal import plain, say
 from vidpipe.settings import values
 from vidpipe.settings.declaring import Command
 from vidpipe.system.log import warn
+from vidpipe.system.words import number_of
 
 app = typer.Typer(
     cls=HelpfulGroup, no_args_is_help=True, rich_markup_mode=None, help="List, fetch, inspect and check models."
@@ -90,7 +91,10 @@ def check(
     _line("model", found.model)
     _line("fast path", found.fast_place)
     _line("reference", found.stock_place)
-    _line("compared", f"{found.frames} frames; boxes from score {SCORE} need a partner of their class at IoU {IOU}")
+    _line(
+        "compared",
+        f"{number_of(found.frames, 'frame')}; boxes from score {SCORE} need a partner of their class at IoU {IOU}",
+    )
     sides = (("kept", found.kept, "reference"), ("confirmed", found.confirmed, "fast path"))
     for subject, side, owner in sides:
         share = "" if side.share is None else f" ({side.share:.1%})"

@@ -12,6 +12,7 @@ from vidpipe.cli.terminal import say
 from vidpipe.settings.declaring import Command
 from vidpipe.settings.fields import Settings
 from vidpipe.system.started import STARTED
+from vidpipe.system.words import number_of
 
 if TYPE_CHECKING:
     from vidpipe.run.replay import Clip
@@ -39,7 +40,7 @@ def _run(clips: "list[Clip]", settings: Settings, file: str | None, video: str |
     forget_stdout()
     report = work.report
     print_findings(report)
-    say(f"Replayed {report.detected:,} frames in {report.seconds:.2f} s: {report.fps:,.0f} fps", "bold")
+    say(f"Replayed {number_of(report.detected, 'frame')} in {report.seconds:.2f} s: {report.fps:,.0f} fps", "bold")
     if video:
         print_ending(report)
     print_written(work)

@@ -21,6 +21,7 @@ from vidpipe.run.report import Report
 from vidpipe.run.run import Run
 from vidpipe.system.formats import FORMATS
 from vidpipe.system.log import warn
+from vidpipe.system.words import number_of
 
 _LEDGER = ("received", "detected", "skipped", "dropped", "damaged")
 _MOST_CLASSES = 12
@@ -131,7 +132,7 @@ def print_findings(report: Report) -> None:
     """What was found: objects by class over all sources, and each source's counts by class."""
     _print_objects(report)
     if hidden := [source.hidden for source in report.sources if source.hidden is not None]:
-        say(f"Blur hid {sum(hidden):,} object{'' if sum(hidden) == 1 else 's'}.\n")
+        say(f"Blur hid {number_of(sum(hidden), 'object')}.\n")
     rows = []
     for source in report.sources:
         for one in source.counts or ():
@@ -188,7 +189,8 @@ def print_how_to_view(run: Run[Any]) -> None:
 def print_ending(report: Report) -> None:
     """The annotated outputs, the whole command's time, and what held it back."""
     for video in report.videos:
-        say(f"Encoded {video.frames:,} frames in {video.seconds:.2f} s{video.place and f', with {video.place}'}")
+        how = video.place and f", with {video.place}"
+        say(f"Encoded {number_of(video.frames, 'frame')} in {video.seconds:.2f} s{how}")
     if phases := report.phases:
         parts = f"{phases.start_up:.1f} to start, {phases.results:.1f} for results, {phases.finishing:.1f} after them"
         say(f"The whole command took {phases.whole:.1f} s: {parts}")
@@ -207,7 +209,7 @@ def print_summary(run: Run[Detection]) -> None:
     console().print("", table(["stage", "threads", "ms/frame", "busy"], stages), sep="\n")
     console().print("", table([*_LEDGER, "source"], ledgers, left=(5,)), "", sep="\n")
     print_findings(report)
-    say(f"Detected {report.detected:,} frames in {report.seconds:.2f} s: {report.fps:,.1f} fps", "bold")
+    say(f"Detected {number_of(report.detected, 'frame')} in {report.seconds:.2f} s: {report.fps:,.1f} fps", "bold")
     if report.detected and any(source.new_gate for source in run.producer.setup.sources):
         ran = report.detected - report.reused
         say(f"The model ran on {ran:,} of them ({ran / report.detected:.1%}); {report.reused:,} unchanged reused boxes")

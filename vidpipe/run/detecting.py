@@ -29,9 +29,10 @@ from vidpipe.settings.watching import SettingsWatcher
 from vidpipe.sources.opening import Input, address_of, are_live, distinct, inspect, names_from
 from vidpipe.system.host import return_freed_memory
 from vidpipe.system.log import warn
+from vidpipe.system.words import number_of
 
 _ALERT_FOLDER = "alerts"
-_TRIM_INTERVAL = 60.0  # seconds; outages, clips and rolled files each leave the freed memory of a codec behind
+_TRIM_INTERVAL = 10.0  # seconds; outages, clips and rolled files each leave the freed memory of a codec behind
 
 
 def _plan_outputs(
@@ -192,9 +193,8 @@ class Detection:
             warn("The window stopped working. Detection went on without it.")
         for source in self.setup.sources:
             if missed := source.undrawn:
-                warn(
-                    f"Encoding could not keep up with {source.origin.name}, so its video lacks {missed} frames or more."
-                )
+                lacking = number_of(missed, "frame")
+                warn(f"Encoding could not keep up with {source.origin.name}, so its video lacks {lacking} or more.")
             source.check()
 
     def measure(self) -> Measured:

@@ -15,12 +15,10 @@ from vidpipe.run.phases import Phases, whole_bottleneck
 from vidpipe.run.report import Measured, Report
 from vidpipe.run.router import OutputRouter
 from vidpipe.settings.fields import Settings
-from vidpipe.system.host import give_back_memory
 from vidpipe.system.log import listening
 from vidpipe.system.threads import start_thread
 
 _TICK = 0.1
-_GIVE_BACK_EVERY = 10.0  # seconds
 _LAST_FRAMES = 3.0  # seconds that a stopped live run waits for its recordings to catch up
 _WARNINGS_KEPT = 100  # of the first, and of the last: a live run may last for weeks
 
@@ -191,7 +189,6 @@ class Run(Generic[P]):
 
     def _produce(self, router: OutputRouter, tick: Callable[[], None]) -> None:
         producer = self.producer
-        given_back = time.monotonic()
         try:
             try:
                 producer.start(router)
@@ -200,9 +197,6 @@ class Run(Generic[P]):
                         self.interrupted = True
                     router.tick()
                     tick()
-                    if producer.live and time.monotonic() - given_back > _GIVE_BACK_EVERY:
-                        give_back_memory()
-                        given_back = time.monotonic()
             finally:
                 producer.stop()
                 producer.wait(None)

@@ -17,6 +17,7 @@ from vidpipe.search.query import Hit, Query
 from vidpipe.search.question import Question
 from vidpipe.search.updating import Catalogue, Watcher, current_index
 from vidpipe.system.log import muted, warn
+from vidpipe.system.words import number_of
 
 _SHEETS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 
@@ -101,7 +102,7 @@ class Finding:
             total = showing.missed + showing.shown
             warn(f"{showing.missed:,} of {total:,} clips and pictures are missing. {showing.why_missed}. {remedy}")
         if clips:
-            self.written.append(f"{clips:,} {'clip' if clips == 1 else 'clips'} in {wanted.clips}")
+            self.written.append(f"{number_of(clips, 'clip')} in {wanted.clips}")
         if wanted.sheet:
             if self.query.count > MOST_TILES:
                 warn(f"{wanted.sheet} shows the first {MOST_TILES} of {self.query.count:,} hits. Narrow the search.")

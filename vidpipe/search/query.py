@@ -19,6 +19,7 @@ from vidpipe.settings.class_groups import spelt_out
 from vidpipe.settings.fields import Settings
 from vidpipe.settings.shapes import Shape
 from vidpipe.system.log import warn
+from vidpipe.system.words import number_of
 
 _NEAREST = 20  # hits of `like`, unless a limit is given
 # Other settings decide the tracks, so a batch's stored objects cannot follow a change of them.
@@ -120,7 +121,7 @@ class Query:
         begins = min(clock_text(one, first) for one, first, _ in spans)
         ends = max(clock_text(one, last) for one, _, last in spans)
         held = ", ".join(f"{counts[label]:,} {label}" for label in commonest)
-        return f"No hits among {sum(counts.values()):,} objects ({held}), seen from {begins} to {ends}."
+        return f"No hits among {number_of(sum(counts.values()), 'object')} ({held}), seen from {begins} to {ends}."
 
     def _searched(self) -> Iterator[Searched]:
         """Cameras with the same settings share them, since there may be one for each of many thousand clips."""

@@ -62,17 +62,11 @@ def give_way() -> None:
             os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 10)
 
 
-def give_back_memory() -> None:
+def return_freed_memory() -> None:
     """Returns the C heap's free pages to the system. glibc keeps those that lie between others, for each of its arenas.
 
     So a run whose cameras and encoders come and go would grow for hours, although what it uses does not.
     """
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
-
-
-def return_freed_memory() -> None:
-    """glibc keeps what a thread has freed, even after the thread's end. Other C libraries have no such call."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
