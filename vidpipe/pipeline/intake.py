@@ -27,7 +27,10 @@ class Intake:
         self.cropper: Cropper | None = None  # likewise, for a crop model
         self.reorder_buffers = [ReorderBuffer() for _ in sources]
         detectors = model.detect_threads
-        self.to_output: Channel[OutputMessage] = Channel(4 * detectors + 4, detectors, batch=4 * detectors)
+        # Among many threads, the output waits for the GIL through most of a round, however many frames that has.
+        is_light = detectors > 1 and not any(source.live or source.keeps_pixels for source in sources)
+        at_once = (16 if is_light else 4) * detectors
+        self.to_output: Channel[OutputMessage] = Channel(at_once + 4, detectors, batch=at_once)
         self._sources = sources
         self._viewer = viewer
 

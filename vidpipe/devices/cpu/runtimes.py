@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from vidpipe.devices.contracts import InputSpec
 from vidpipe.devices.pool import Pool
 from vidpipe.devices.sessions import cpu_session
@@ -75,6 +77,7 @@ class OpenVino:
             "ENABLE_HYPER_THREADING": True,
             "ENABLE_CPU_PINNING": False,  # the decoders share these cores
         }
+        self._tensor = sys.modules["openvino"].Tensor
         self._requests = Pool(core.compile_model(model, "CPU", options).create_infer_request)
 
     def __call__(self, images: Floats) -> tuple[Floats, Floats]:
@@ -84,7 +87,9 @@ class OpenVino:
     @contextmanager
     def lend(self, images: Floats) -> Iterator[tuple[Floats, Floats]]:
         request = self._requests.take()
-        request.start_async([images], share_inputs=True)  # on whichever stream is free
+        images = np.require(images, np.float32, "CW")
+        request.set_input_tensor(self._tensor(images, shared_memory=True))  # `start_async` takes ten times as long
+        request.start_async()  # on whichever stream is free
         request.wait()
         yield request.get_tensor("boxes").data, request.get_tensor("scores").data
         self._requests.give_back([request])
