@@ -1,6 +1,5 @@
 """What is dropped under overload, and what is not."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 
@@ -11,8 +10,7 @@ from tests.support.results import adds_up
 from tests.support.servers import until
 from vidpipe.devices.device import CPU, Device
 from vidpipe.errors import DeviceError
-from vidpipe.pipeline import decode_limiter, fair_queue
-from vidpipe.pipeline.decode_limiter import DecodeLimiter
+from vidpipe.pipeline import fair_queue
 from vidpipe.pipeline.fair_queue import FairQueue
 from vidpipe.records import Frame, Gap
 from vidpipe.run.detecting import Detection
@@ -36,7 +34,7 @@ def clock(monkeypatch):
             return self.now
 
     made = Clock()
-    for module in (fair_queue, decode_limiter, camera_module):
+    for module in (fair_queue, camera_module):
         monkeypatch.setattr(module, "time", made)
     return made
 
@@ -57,23 +55,6 @@ def test_a_burst_may_use_all_of_max_age_but_overload_only_half(clock):
     assert [queue.admit(0, clock.now - age, 1) for age in (0.9, 1.1, 0.9, 0.4)] == [True, False, False, True]
     clock.now += 6
     assert queue.admit(0, clock.now - 0.9, 1)
-
-
-def test_the_least_served_decodes_first_and_a_stuck_one_holds_up_none(clock):
-    turns, order = DecodeLimiter(3, 1), []
-    turns.count(1, 5)
-
-    def decode(source):
-        turns.acquire(source)
-        order.append(source)
-        turns.release(source)
-
-    turns.acquire(0)
-    with ThreadPoolExecutor() as pool:  # which ends only when both have had their turn
-        pool.map(decode, (1, 2))
-        until(lambda: len(turns._waiting) == 2)
-        clock.now += 1  # and 0 has still not given its permit back
-    assert order == [2, 1]
 
 
 class Sender:
@@ -129,11 +110,13 @@ def test_a_slow_model_is_shared_evenly(feed, ssd, device, clock):
     idle_after = {}  # for each camera, how many packets it had read when it last found no more
     for index, camera in enumerate(setup.sources):
 
-        def wait(timeout, index=index, camera=camera, real=camera.wait):
-            idle_after[index] = camera._buffer.main.position
-            real(timeout)
+        def read(index=index, camera=camera, real=camera.read):
+            for item in real():
+                if item is None:
+                    idle_after[index] = camera._buffer.main.position
+                yield item
 
-        camera.wait = wait
+        camera.read = read
 
     def has_done_what_it_can(index):
         front = run.producer.pipeline._front
@@ -219,14 +202,3 @@ def test_times_keep_their_spacing_through_bursts_jumps_and_outages():
     assert [stamp(3, 10.54), stamp(3.04, 10.58), stamp(9999, 10.62), stamp(9999, 10.66)] == [0.16, 0.2, 0.24, 0.28]
     stamps.restart()
     assert stamp(0, 70.66) == 60.28
-
-
-def test_more_permits_let_a_waiting_camera_in_beside_the_first(clock):
-    limiter = DecodeLimiter(2, 1)
-    limiter.acquire(0)
-    with ThreadPoolExecutor() as pool:
-        second = pool.submit(limiter.acquire, 1)
-        until(lambda: limiter._waiting)
-        limiter.allow(2)
-        second.result()
-    assert set(limiter._since) == {0, 1}

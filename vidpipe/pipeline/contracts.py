@@ -39,6 +39,10 @@ class Source(Protocol):
         """How many calls of `read` may be under way at once."""
 
     @property
+    def first_workers(self) -> int | None:
+        """How many of them are to read its first frames, if not all."""
+
+    @property
     def shares_thread(self) -> bool:
         """Whether its workers share a thread. Each then yields None to let the others run, and never blocks."""
 
@@ -60,8 +64,8 @@ class LiveSource(Source, Protocol):
     def due(self) -> bool:
         """Whether it has something to decode."""
 
-    def wait(self, timeout: float) -> None:
-        """Returns when there may be more to read."""
+    def call_on_change(self, call: Callable[[], None]) -> None:
+        """Whenever there may be more to read, from any thread."""
 
 
 class Model(Protocol):
@@ -83,7 +87,7 @@ class Model(Protocol):
         """Takes back an input that will not be detected."""
 
     def join(self, raws: Sequence[Any]) -> Any:
-        """What several calls of `detect` returned, as if from one. Only a model with several threads is asked."""
+        """What several calls of `detect` returned, as if from one."""
 
     def finish(self, inputs: Sequence[Any], raw: Any) -> list[tuple[Detections, Detections]]:
         """The strong and the weak boxes of each input, in pixels."""

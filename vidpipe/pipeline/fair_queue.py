@@ -10,6 +10,7 @@ from vidpipe.pipeline.channel import Stopped
 from vidpipe.system.locks import brief_lock
 
 T = TypeVar("T")
+LARGE_BATCH = 16  # frames; a model that takes so many is on a GPU
 _CALM_AFTER = 5.0  # seconds without a drop, after which a source no longer counts as overloaded
 
 
@@ -43,12 +44,11 @@ class FairQueue(Generic[T]):
                 raise Stopped
             self._producers += 1
 
-    def admit(self, source: int, arrived: float, max_age: float) -> bool:
-        """Waits for room in the source's line. False if the frame has grown too old for it by then.
+    def has_room(self, source: int) -> bool:
+        return len(self._lines[source].items) < self._depth
 
-        A burst may use all of `max_age`. Under lasting overload a frame gives way at half of it, so that those
-        which get in are evenly spaced and do not expire in the line. An empty line is less choosy.
-        """
+    def admit(self, source: int, arrived: float, max_age: float) -> bool:
+        """Waits for room in the source's line. False if the frame has grown too old for it by then."""
         line = self._lines[source]
         while True:
             with self._lock:
@@ -56,8 +56,7 @@ class FairQueue(Generic[T]):
                     raise Stopped
                 now = time.monotonic()
                 if not (expired := self._pop_expired(line, now)):
-                    share = 1.0 if now - line.dropped_at > _CALM_AFTER else 0.5 if line.items else 0.8
-                    if (left := arrived + max_age * share - now) <= 0:
+                    if (left := arrived + max_age * self._share_of_age(line, now) - now) <= 0:
                         line.dropped_at = now
                         return False
                     if len(line.items) < self._depth:
@@ -79,12 +78,15 @@ class FairQueue(Generic[T]):
             with self._lock:
                 self._wait_for_batch()
                 now, batch = time.monotonic(), list[T]()
-                expired = [item for line in self._lines.values() for item in self._pop_expired(line, now)]
+                expired = [item for line in self._lines.values() if line.items for item in self._pop_expired(line, now)]
                 while self._count and len(batch) < self._batch:
                     waiting = [index for index, line in self._lines.items() if line.items]
                     for index in waiting[: self._batch - len(batch)]:
-                        batch.append(self._lines[index].items.popleft()[2])
-                        self._lines[index].has_room.notify()
+                        line = self._lines[index]
+                        batch.append(line.items.popleft()[2])
+                        # A fleet's thread is woken for several frames, since waking it costs more than one does.
+                        if self._batch < LARGE_BATCH or 2 * len(line.items) <= self._depth:
+                            line.has_room.notify()
                         self._lines.move_to_end(index)
                         self._count -= 1
                 if self._count:
@@ -114,6 +116,14 @@ class FairQueue(Generic[T]):
             for line in self._lines.values():
                 line.items.clear()
             return items
+
+    def _share_of_age(self, line: _Line[T], now: float) -> float:
+        """A burst may use all of `max_age`. Under overload a frame gives way at half of it, so that those which get in
+        are evenly spaced and do not expire in the line. An empty line is less choosy.
+        """
+        if self._batch >= LARGE_BATCH:  # such a model clears a burst at once, so a full line is overload
+            return 1.0 if len(line.items) < self._depth else 0.5
+        return 1.0 if now - line.dropped_at > _CALM_AFTER else 0.5 if line.items else 0.8
 
     def _wait_for_batch(self) -> None:
         while self._producers and self._count < self._batch and not self._aborted:

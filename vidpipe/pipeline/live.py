@@ -2,29 +2,31 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from vidpipe.pipeline.channel import Stopped
 from vidpipe.pipeline.contracts import Gate, LiveSource
-from vidpipe.pipeline.decode_limiter import DecodeLimiter
-from vidpipe.pipeline.fair_queue import FairQueue
+from vidpipe.pipeline.fair_queue import LARGE_BATCH, FairQueue
 from vidpipe.pipeline.intake import BATCH_TIMEOUT, Intake
 from vidpipe.pipeline.messages import LostFrames, PendingFrame, SourceNotice
 from vidpipe.pipeline.timing import Stage
+from vidpipe.pipeline.turns import Turns
 from vidpipe.records import Frame, Gap, Notice
 from vidpipe.system.host import cores
 
 _SHORTEST_TIMEOUT = 0.005  # seconds that a frame waits for its batch to fill
-_FRAMES_PER_PERMIT = 4  # of the limiter
-# A GPU's decoder waits about 3 ms for each frame, and needs no core meanwhile. 16 permits held up 90 cameras.
-_PERMITS_PER_CORE_ON_GPU = 3
+_FRAMES_PER_TURN = 4  # on a GPU, for a camera that is behind
+# A GPU's decoder waits about 3 ms for each frame, and needs no core meanwhile.
+_PERMITS_ON_GPU = 24
+_PERMITS_WHILE_BEHIND = 2  # while the output is. Among many decoders it would hardly get the GIL, and never catch up
 _END = object()
 
 
 class LiveFrontEnd:
-    """The decode and resize stages for cameras. Each has a thread that does both, so that none waits for another.
+    """The decode and resize stages for cameras. A thread does both for the camera whose turn it has.
 
     `detect_seconds` gives the model's mean time for one frame.
     """
@@ -36,24 +38,28 @@ class LiveFrontEnd:
         count, batch = len(sources), intake.model.frames_per_batch
         timeout = min(max(_SHORTEST_TIMEOUT, count / 4000), BATCH_TIMEOUT)  # a fleet is worth waiting for
         self._queue = FairQueue(count, self._depth(count), batch, timeout, self._expire)
-        self._limiter = DecodeLimiter(count, cores())
+        self._turns = Turns(cores())
+        self._followers: dict[int, Iterator[bool]] = {}
         self._decodes_on_gpu = False
         self._exhausted = [False] * count
         self._sequences = [0] * count  # where each source's ended, for the next in its place
         self._gates: dict[int, Gate | None] = {}
-        self.stages = {"decode": Stage(count, self._follow), "resize": Stage(count)}
+        self.stages = {"decode": Stage(count, self._serve), "resize": Stage(count)}
 
     def take(self) -> list[PendingFrame]:
+        if self._decodes_on_gpu:
+            self._turns.allow(_PERMITS_WHILE_BEHIND if self._intake.to_output.is_full else _PERMITS_ON_GPU)
         return self._queue.take()
 
     def delivered(self, source: int, frames: int) -> None:
-        self._limiter.count(source, frames)
+        self._turns.count(source, frames)
 
     def is_exhausted(self, source: int) -> bool:
         return self._exhausted[source]
 
     def abort(self) -> None:
         self._queue.abort()
+        self._turns.abort()
 
     def leftovers(self) -> list[PendingFrame]:
         return self._queue.leftovers()
@@ -62,7 +68,6 @@ class LiveFrontEnd:
         """Makes room for one more, which has no thread yet."""
         self._exhausted.append(True)
         self._sequences.append(0)
-        self._limiter.add_source()
         self._queue.add_line(self._depth(len(self._exhausted)))
         for stage in self.stages.values():
             stage.busy.append(0.0)
@@ -73,7 +78,7 @@ class LiveFrontEnd:
         self._exhausted[source] = False
 
     def is_drained(self, source: int) -> bool:
-        """Whether its thread has ended, and the sink has had all that it gave."""
+        """Whether it has given its last frame, and the sink has had all that it gave."""
         released = self._intake.reorder_buffers[source].next == self._sequences[source]
         return self._exhausted[source] and released and self._intake.ledgers.is_settled(source)
 
@@ -89,7 +94,7 @@ class LiveFrontEnd:
     def _depth(self, sources: int) -> int:
         model = self._intake.model
         batch = model.frames_per_batch
-        shortest = 2 if batch < 16 else 2 * _FRAMES_PER_PERMIT  # a camera with a permit must not wait for room
+        shortest = 2 if batch < LARGE_BATCH else 2 * _FRAMES_PER_TURN  # so that a turn seldom waits for room
         return max(shortest, math.ceil(2 * batch * model.detect_threads / sources))
 
     def _expire(self, pending: PendingFrame) -> None:
@@ -102,35 +107,45 @@ class LiveFrontEnd:
         with suppress(Stopped):  # the caller may hold other frames, and finds out by itself
             self._intake.to_output.put(LostFrames(pending.source, pending.sequence, pending.lost + 1))
 
-    def _follow(self, index: int) -> None:
+    def _serve(self, own: int) -> None:
+        """Brings one camera, and takes turns with them all until one ends."""
+        self._followers[own] = self._follow(own)
+        self._sources[own].call_on_change(partial(self._turns.wake, own))
+        self._turns.add(own)
+        index = self._turns.take()
+        while (has_more := next(self._followers[index], None)) is not None:
+            index = self._turns.take(index, has_more=has_more)
+
+    def _follow(self, index: int) -> Iterator[bool]:
+        """Yields at the end of each turn, and says whether the camera has more to decode."""
         source, intake = self._sources[index], self._intake
         busy = self.stages["decode"].busy
         sequence = self._sequences[index]
         gate = self._gates[index] = intake.new_gate(index)
         reference = lost = 0
-        permitted = 0  # frames that its permit is still good for
-        with closing(source.read()) as items, ExitStack() as stack:
-            stack.callback(self._limiter.release, index)
+        frames_left = _FRAMES_PER_TURN  # that its permit is good for. Dropping costs none
+        with closing(source.read()) as items:
             while True:
+                if frames_left <= 0 and source.due:
+                    yield True
+                    frames_left = _FRAMES_PER_TURN
                 began = perf_counter()
-                if not permitted and source.due:
-                    self._limiter.acquire(index)
-                    permitted = _FRAMES_PER_PERMIT
                 item: Any = next(items, _END)
-                unchanged = gate is not None and isinstance(item, Frame) and gate.is_unchanged(item)
-                if permitted and not isinstance(item, Gap):  # dropping must cost less than decoding
-                    # A GPU's frame takes less time than passing a permit on, so a camera that is behind keeps its own.
-                    keeps = isinstance(item, Frame) and item.picture.surface and source.due
-                    permitted = permitted - 1 if keeps else 0
-                    if not permitted:
-                        self._limiter.release(index)
                 if item is _END:
                     break
+                unchanged = gate is not None and isinstance(item, Frame) and gate.is_unchanged(item)
                 busy[index] += perf_counter() - began
                 if intake.stopping.is_set():
                     raise Stopped
+                if isinstance(item, Frame):
+                    frames_left -= 1
+                    # A GPU's frame takes less time than passing the permit on.
+                    if not (item.picture.surface and self._queue.has_room(index)):
+                        frames_left = 0
+                        self._turns.release(index)
                 if item is None:
-                    source.wait(0.1)
+                    yield False
+                    frames_left = _FRAMES_PER_TURN
                 elif isinstance(item, Gap):
                     lost += intake.record_gap(index, item)
                 elif isinstance(item, Notice):
@@ -151,6 +166,7 @@ class LiveFrontEnd:
                     reference = sequence
                     sequence += 1
                     lost = 0
+        self._turns.release(index)
         self._sequences[index] = sequence
         self._exhausted[index] = True
         self._queue.finish()
@@ -164,9 +180,8 @@ class LiveFrontEnd:
             raise
 
     def _enqueue(self, index: int, frame: Frame, sequence: int, lost: int) -> None:
-        if frame.picture.surface and not self._decodes_on_gpu:
+        if frame.picture.surface:
             self._decodes_on_gpu = True
-            self._limiter.allow(_PERMITS_PER_CORE_ON_GPU * cores())
         self._intake.ledgers.receive(index)
         began = perf_counter()
         try:

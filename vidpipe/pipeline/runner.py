@@ -200,9 +200,9 @@ class Pipeline:
             self._ended = perf_counter()
 
     def _join_batches(self) -> None:
-        """Many threads send a frame each, and finishing a batch costs about the same whatever its size."""
+        """Many threads or cameras send small batches, and finishing one costs much the same at any size."""
         batches = [message for message in self._taken if isinstance(message, DetectedBatch)]
-        if len(batches) > 1 and self._model.detect_threads > 1:
+        if len(batches) > 1 and (self._model.detect_threads > 1 or self._sources[0].live):
             frames = [frame for batch in batches for frame in batch.frames]
             joined = DetectedBatch(frames, self._model.join([batch.raw for batch in batches]))
             self._taken = deque([joined, *(one for one in self._taken if not isinstance(one, DetectedBatch))])

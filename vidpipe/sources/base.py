@@ -36,6 +36,7 @@ class Source(ABC):
     gives_excerpts = False
     shares_thread = False
     decode_workers = 1
+    first_workers: int | None = None
     new_gate: Callable[[], MotionGate] | None = None
 
     layout: Layout | None = None  # of its first frame, if that is known before reading
@@ -93,13 +94,16 @@ class Source(ABC):
     def read_fewer_parts(self) -> None:  # noqa: B027
         """Its frames will be kept until their turn, so each part that is read ahead costs memory."""
 
+    def hurry_first_parts(self) -> None:  # noqa: B027
+        """Encoders wait for their results, and parts that share a video engine each take longer."""
+
     # A source that never waits, and can be read again, has nothing to do in these.
 
     def check(self) -> None:  # noqa: B027
         """Raises what ended it early, once the results that it did give are safe."""
 
-    def wait(self, timeout: float) -> None:  # noqa: B027
-        """Returns when there may be more to read."""
+    def call_on_change(self, call: Callable[[], None]) -> None:  # noqa: B027
+        """Whenever there may be more to read, from any thread."""
 
     def keep_packets(self, seconds: float = 0.0) -> None:  # noqa: B027
         """Lets `replay` and `origin.fetch` reach back a while, and that many seconds more."""

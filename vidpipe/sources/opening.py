@@ -1,5 +1,6 @@
 """From a name that the user gave to a source of the right kind."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -150,5 +151,5 @@ def first_picture(name: str, settings: Settings) -> tuple[str, Pixels]:
             if isinstance(item, Notice) and item.event == "down":
                 raise SourceError(f"Cannot read {found.name}: {item.reason}.")
             if item is None:
-                source.wait(0.1)
+                time.sleep(0.01)
     raise SourceError(f"{found.name} has no frame from {settings.start:g} s on. Lower --start.")

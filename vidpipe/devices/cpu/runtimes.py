@@ -87,7 +87,7 @@ class OpenVino:
     @contextmanager
     def lend(self, images: Floats) -> Iterator[tuple[Floats, Floats]]:
         request = self._requests.take()
-        images = np.require(images, np.float32, "CW")
+        images = np.require(images, np.float32, ["C", "W"])
         request.set_input_tensor(self._tensor(images, shared_memory=True))  # `start_async` takes ten times as long
         request.start_async()  # on whichever stream is free
         request.wait()

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 from vidpipe.devices.device import CPU, Device
@@ -26,6 +26,7 @@ from vidpipe.system.threads import start_thread
 
 DEFAULT_MAX_AGE = 1.0  # real cameras pause for half a second around keyframes, and then send a burst
 _GIVE_UP = 1.05  # a packet this many times too old shows that decoding itself cannot keep up
+_GIVE_UP_IN_A_FLEET = 0.75  # on NVDEC, where decoding is the dearest step: no frame is to be decoded only to expire
 _CLOCK_STEP = 2.0  # seconds; wall time that falls by more was set back, and by less is of reordered frames
 _KEPT = 10.0  # seconds that drawing may lag
 
@@ -111,8 +112,8 @@ class Camera(Source):
         """What `keep_packets` has kept of that time. `cut` explains it."""
         return cut(*self._buffer.contents(), start, moment, end)
 
-    def wait(self, timeout: float) -> None:
-        self._buffer.wait(self._buffer.main, timeout * (5 if self._buffer.main.wants_key else 1))
+    def call_on_change(self, call: Callable[[], None]) -> None:
+        self._buffer.on_change = call
 
     def read(self) -> Generator[Frame | Gap | Notice | None, None, None]:
         """Yields None while there is nothing to read. The pipeline gives frames their sequence."""
@@ -123,6 +124,8 @@ class Camera(Source):
             start_thread("compress", compress_old_frames, buffer)
         with closing(Player(self._decoder)) as player:
             while not self._past_end and (not buffer.ended or buffer.has_more(buffer.main)):
+                if buffer.main.wants_key and settings.end is None and (useless := buffer.skip_to_key(buffer.main)):
+                    yield self._gap("skipped" if settings.keyframes else "dropped", useless)
                 item = buffer.next(buffer.main)
                 if buffer.main.missed > missed:
                     yield from self._frames(player.drain(), 0.0)
@@ -160,9 +163,10 @@ class Camera(Source):
 
     def _decode(self, player: Player, entry: TimedPacket) -> Iterator[Frame | Gap]:
         age, key = time.monotonic() - entry.arrived, entry.packet.is_keyframe
+        oldest = self.max_age * (_GIVE_UP_IN_A_FLEET if self._cameras > FLEET and self._device.is_gpu else _GIVE_UP)
         if self._settings.keyframes and not key:
             yield self._gap("skipped")
-        elif age > self.max_age * _GIVE_UP or (age > self.max_age and self._buffer.key_ahead(self._buffer.main)):
+        elif age > oldest or (age > self.max_age and self._buffer.key_ahead(self._buffer.main)):
             yield from self._frames(player.drain(), entry.arrived)
             yield self._gap("dropped")
         elif player.needs_key and (not key or age > self.max_age / 2):  # a late start would never catch up

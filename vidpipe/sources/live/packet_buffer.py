@@ -3,6 +3,8 @@
 import threading
 import weakref
 from collections import deque
+from collections.abc import Callable
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from vidpipe.records import Notice
@@ -23,6 +25,10 @@ class TimedPacket(NamedTuple):
     pts: int  # microseconds from the source's first frame
     arrived: float  # by time.monotonic()
     wall_time: float
+
+
+def _needs_earlier(item: TimedPacket | Notice) -> bool:
+    return isinstance(item, TimedPacket) and not item.packet.is_keyframe
 
 
 class _Keyframe(NamedTuple):
@@ -51,6 +57,7 @@ class PacketBuffer:
         self.ended = False
         self.size = 0  # in bytes
         self.main = Reader(0)
+        self.on_change: Callable[[], None] = lambda: None  # called when `main` may have more to read
         self._followers: weakref.WeakSet[Reader] = weakref.WeakSet()
         self._items: deque[TimedPacket | Notice] = deque()
         self._sound: deque[SoundPacket] = deque(maxlen=_MOST_SOUND)
@@ -76,9 +83,9 @@ class PacketBuffer:
             self._items.append(item)
             self._length += 1
             self._trim()
-            unwanted = self.main.wants_key and isinstance(item, TimedPacket) and not item.packet.is_keyframe
-            if self._followers or not unwanted:
-                self._changed.notify_all()
+            self._changed.notify_all()
+        if not (self.main.wants_key and _needs_earlier(item)):
+            self.on_change()
 
     def append_sound(self, packet: SoundPacket) -> None:
         if not self.keep:
@@ -104,6 +111,7 @@ class PacketBuffer:
         with self._changed:
             self.ended = True
             self._changed.notify_all()
+        self.on_change()
 
     def clear(self) -> None:
         with self._changed:
@@ -124,6 +132,16 @@ class PacketBuffer:
             if self.lossless:
                 self._changed.notify_all()
             return self._items[reader.position - 1 - self._first]
+
+    def skip_to_key(self, reader: Reader) -> int:
+        """Passes the packets that cannot be decoded by themselves, and returns how many they were."""
+        with self._changed:
+            if reader.position < self._first:
+                return 0
+            unread = islice(self._items, reader.position - self._first, None)
+            count = len(list(takewhile(_needs_earlier, unread)))
+            reader.position += count
+            return count
 
     def wait(self, reader: Reader, timeout: float) -> bool:
         """False once the reader has had everything that will ever come."""

@@ -1,0 +1,95 @@
+"""Which camera a decoding thread takes next."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.servers import until
+from vidpipe.pipeline import turns as turns_module
+from vidpipe.pipeline.turns import Turns
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    made = SimpleNamespace(now=100.0, monotonic=lambda: made.now)
+    monkeypatch.setattr(turns_module, "time", made)
+    return made
+
+
+def turns_of(cameras, at_once):
+    turns = Turns(at_once)
+    for camera in range(cameras):
+        turns.add(camera)
+    return turns
+
+
+def test_the_least_served_goes_first_and_a_stuck_one_holds_up_none(clock):
+    turns, order = turns_of(3, 1), []
+    turns.count(1, 5)
+    turns.count(2, 1)
+    assert turns.take() == 0
+
+    def serve(_):
+        order.append(camera := turns.take())
+        turns.release(camera)
+
+    with ThreadPoolExecutor() as pool:  # which ends only when both have had their turn
+        pool.map(serve, range(2))
+        until(lambda: len(turns._asleep) == 2)
+        clock.now += 1  # and 0 has still not given its permit back
+    assert order == [2, 1]
+
+
+def test_more_permits_let_a_waiting_camera_in_beside_the_first(clock):
+    turns = turns_of(2, 1)
+    first = turns.take()
+    with ThreadPoolExecutor() as pool:
+        second = pool.submit(turns.take)
+        until(lambda: turns._asleep)
+        turns.allow(2)
+    assert {first, second.result()} == set(turns._permits) == {0, 1}
+
+
+@pytest.mark.parametrize("cause", ["a packet", "a long quiet", "a stop"])
+def test_what_gives_a_resting_camera_a_turn(clock, cause):
+    turns = turns_of(1, 1)
+    with ThreadPoolExecutor() as pool:
+        again = pool.submit(turns.take, turns.take())
+        until(lambda: turns._asleep)
+        assert not again.done()
+        if cause == "a packet":
+            turns.wake(0)
+        elif cause == "a stop":
+            turns.abort()
+        else:
+            clock.now += 1
+    assert again.result() == 0
+
+
+def test_a_packet_that_comes_during_a_turn_is_not_missed(clock):
+    turns = turns_of(1, 1)
+    turns.wake(turns.take())
+    assert turns.take(0) == 0
+
+
+def test_no_camera_is_served_twice_at_once_and_every_thread_ends(clock):
+    turns, left, busy = Turns(3), dict.fromkeys(range(20), 200), [threading.Lock() for _ in range(20)]
+
+    def serve(own):
+        turns.add(own)
+        camera = turns.take()
+        while True:
+            assert busy[camera].acquire(blocking=False)
+            left[camera] -= 1
+            turns.count(camera, 1)
+            threading.Event().wait(1e-5)
+            busy[camera].release()
+            if not left[camera]:
+                return turns.release(camera)
+            camera = turns.take(camera, has_more=True)
+
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(serve, range(20)))
+    assert set(left.values()) == {0}
