@@ -27,7 +27,7 @@ class Numbers:
     """Workers take runs of ten frames. A frame's width is its number plus one."""
 
     live = lockstep = keeps_pixels = False
-    new_gate = None
+    new_gate = first_workers = None
 
     def __init__(self, count, decode_workers=1, lost=(), step=lambda number: None, shares_thread=False):
         self.shares_thread = shares_thread

@@ -14,6 +14,7 @@ from vidpipe.records import Gap
 from vidpipe.system.locks import brief_lock
 
 LEAD_PER_WORKER = 1024  # frames that decoding may run ahead of the output; bounds the results held for order
+_FIRST_FRAMES = 3000  # that a source's `first_workers` have to themselves: under a second's work for a GPU
 
 
 class FileFrontEnd:
@@ -26,6 +27,9 @@ class FileFrontEnd:
         self._threads = plan_threads(sources)
         self._workers_running = [0] * len(sources)
         self._exhausted = [False] * len(sources)
+        self._ending = [False] * len(sources)  # whether any worker has ended
+        # A frame is resized fastest by the core that decoded it, and with enough decoders none needs the help.
+        self._decoders_resize = model.detect_threads > 1 and len(self._threads) >= 2 * model.resize_threads
         self._lock = brief_lock()
         batch = 1 if any(source.lockstep for source in sources) else model.frames_per_batch
         self._decoded: Channel[DecodedFrame] = Channel(2 * model.resize_threads + 2, len(self._threads))
@@ -68,6 +72,9 @@ class FileFrontEnd:
             if self._exhausted[index]:
                 return
             self._workers_running[index] += 1
+            is_spare = self._workers_running[index] > (source.first_workers or source.decode_workers)
+        while is_spare and intake.ledgers[index].received < _FIRST_FRAMES and not self._ending[index]:
+            yield False
         with closing(source.read()) as items:
             began = perf_counter()
             for item in items:
@@ -88,7 +95,7 @@ class FileFrontEnd:
                     if not (unchanged := gate is not None and gate.is_unchanged(item)):
                         reference = item.sequence
                     # A decoder's surface is overwritten by its next frame, so it is resized here and now.
-                    at_once = item.picture.surface and not unchanged
+                    at_once = (item.picture.surface or self._decoders_resize) and not unchanged
                     pending = intake.resize(index, item, item.sequence, lost) if at_once else None
                     busy[thread] += perf_counter() - began
                     while intake.is_too_far_ahead(index, item.sequence, longest_lead):
@@ -106,6 +113,7 @@ class FileFrontEnd:
                 began = perf_counter()
         with self._lock:  # a worker ends only when there is nothing left for another to start on
             self._workers_running[index] -= 1
+            self._ending[index] = True
             self._exhausted[index] = not self._workers_running[index]
 
     def _resize(self, thread: int) -> None:

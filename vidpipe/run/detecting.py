@@ -106,6 +106,8 @@ class Detection:
         with ExitStack() as stack:
             viewing = stack.enter_context(closing(Viewing(settings, each, show)))
             setup = stack.enter_context(closing(RunSetup(inputs, settings, loaded)))
+            for index in {index for target in targets if target.kind == "mp4" for index in target.sources}:
+                setup.sources[index].hurry_first_parts()
             made = cls(setup, viewer or viewing.latest_frames)
             for one, analytics, source in zip(inputs, setup.analytics(), setup.sources, strict=True):
                 made.feeds.append(Feed(analytics, source, source.facts, job=None if one.live else job_of(one.paths)))

@@ -144,6 +144,7 @@ class Annotated:
         give_way()
         try:
             drawing_code.load()  # while the first results are awaited
+            self._painter.get_ready()
             if self._hider:
                 blur_code.load()
             if self._footage.large:

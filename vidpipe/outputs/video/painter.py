@@ -14,6 +14,7 @@ from vidpipe.outputs.video.marks import Marks
 from vidpipe.records import Detections
 from vidpipe.records.columns import BOX, CLASS
 from vidpipe.settings.fields import Settings
+from vidpipe.system.host import opencv
 
 _LINE, _ZONE, _CROSSED = (255, 235, 60), (70, 220, 255), (255, 255, 255)
 _RING = np.array([(math.cos(turn), math.sin(turn)) for turn in np.linspace(0, 2 * math.pi, 17)])
@@ -34,6 +35,11 @@ class Painter:
         self._settings = settings
         self._labels = labels
         self._checked: set[str] = set()  # names that have been looked for in the fonts
+
+    def get_ready(self) -> None:
+        """Loads what letters are drawn with, which would hold up the first frames."""
+        if self._settings.draw:
+            opencv()
 
     def check_letters(self, marks: Marks) -> None:
         """Warns once of each name that no font can draw."""

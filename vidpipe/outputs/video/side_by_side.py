@@ -21,8 +21,8 @@ from vidpipe.records import Frame
 from vidpipe.system.host import cores, give_way
 
 _FEWEST_CORES = 8  # x264's own threads fill fewer
-_CORES_FOR_EACH = 2  # with more, the thread that feeds an encoder cannot keep up with it
-_THREADS_FOR_A_CORE = 2  # x264's threads often wait for each other's rows
+_CORES_FOR_EACH = 4 / 3  # an encoder looks ahead in one thread, which has a third of its work
+_THREADS_FOR_A_CORE = 3  # x264's threads often wait for each other's rows
 _MOST_PIXELS = 12 * 1920 * 1080  # of the frames that are encoded at once; each encoder keeps dozens
 
 
@@ -30,7 +30,7 @@ def encoders_for(encoding: Encoding) -> int:
     """How many segments to encode at once."""
     if encoding.size is None or encoding.encoder.gpu is not None or cores() < _FEWEST_CORES:
         return 1
-    return max(1, min(cores() // _CORES_FOR_EACH, _MOST_PIXELS // math.prod(encoding.size)))
+    return max(1, min(round(cores() / _CORES_FOR_EACH), _MOST_PIXELS // math.prod(encoding.size)))
 
 
 class _Encoded(NamedTuple):
@@ -49,12 +49,12 @@ class SideBySide:
         self._writer = writer
         self._stopping = stopping
         self._encoders = encoders
+        self._added = 0  # segments
         self._frames_left = round(writer.encoding.seconds * writer.encoding.rate)  # as far as that is known
         # x264's threads take the priority of this one, so they never keep a thread that feeds them waiting.
         self._opener = ThreadPoolExecutor(1, "vidpipe-x264", give_way)
         self._pool = ThreadPoolExecutor(encoders, "vidpipe-encode")
         self._pending: deque[Future[_Encoded]] = deque()
-        self._begun = False
         self._broken_off = False
         self._closed = False
 
@@ -62,14 +62,14 @@ class SideBySide:
         """`frames` is read in another thread, whose warnings reach the run."""
         while self._pending and (len(self._pending) >= 2 * self._encoders or self._pending[0].done()):
             self._write_earliest()
-        # Fewer segments run at once near the end, and they still have to fill the machine.
+        # Segments run in waves. The last may have fewer, and they still have to fill the machine.
         segments_left = math.ceil(self._frames_left / count) if self._frames_left > 0 else self._encoders
-        at_once = min(self._encoders, segments_left)
+        at_once = min(self._encoders, self._added % self._encoders + segments_left)
         threads = min(cores(), _THREADS_FOR_A_CORE * cores() // at_once)
         self._frames_left -= count
-        encode = partial(self._encode, frames, count, threads, is_first=not self._begun)
+        encode = partial(self._encode, frames, count, threads, is_first=not self._added)
         self._pending.append(self._pool.submit(copy_context().run, encode))
-        self._begun = True
+        self._added += 1
 
     def finish(self) -> None:
         while self._pending:

@@ -23,6 +23,7 @@ from vidpipe.sources.probe import VideoInfo, probe
 from vidpipe.sources.timeline import Selection
 from vidpipe.system.host import cores
 
+_USUAL_PART = 250  # frames from keyframe to keyframe, as x264 has them
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
 
@@ -146,6 +147,9 @@ class FileSource(Source):
         self.decode_workers = min(self.decode_workers, self._choice.fewest_workers or self.decode_workers)
         self.place = self._described()
 
+    def hurry_first_parts(self) -> None:
+        self.first_workers = self._choice.fewest_workers
+
     def _described(self) -> str:
         how = f"up to {self.decode_workers} parts at once" if self.decode_workers > 1 else "in sequence"
         why = f" because {self.info.unplannable}" if self.info.unplannable and self._choice.decode_workers > 1 else ""
@@ -226,6 +230,8 @@ def _choose_decoder(
 
     # Beside a GPU every core may decode. On the CPU, decoding is up to half of the work, and its threads also wait.
     share = cores() if device.is_gpu else max(1, 3 * cores() // 4)
-    decode_workers = settings.decoders or max(1, min(16, share // 2))
+    # A decoder with one thread works best, but only a long file has parts enough for so many.
+    is_long = not device.is_gpu and (info.frames or 0) >= 2 * share * _USUAL_PART
+    decode_workers = settings.decoders or max(1, min(16, share if is_long else share // 2))
     threads = max(1, min(16, share if info.unplannable else -(-share // decode_workers)))
     return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})")
