@@ -1,6 +1,7 @@
 """A few seconds out of a camera's packet buffer, with their sound."""
 
 import sys
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -49,7 +50,7 @@ def test_an_rtsp_cameras_sound_is_kept_beside_its_pictures(audio, cameras, media
                 if isinstance(item := next(items), Frame):
                     frames.append((item.time, number_in(item.picture.rgb())))
                 elif item is None:
-                    camera.wait(0.1)
+                    time.sleep(0.01)
         excerpt = camera.excerpt(frames[20][0], frames[30][0], frames[45][0])
     assert [number_in(one.picture.rgb()) for one in excerpt.frames(frames[20][0])] == [n for _, n in frames[20:46]]
     decoded = [frame for _, packet in reopened(excerpt.sound) for frame in packet.decode()]

@@ -57,6 +57,14 @@ def test_a_burst_may_use_all_of_max_age_but_overload_only_half(clock):
     assert queue.admit(0, clock.now - 0.9, 1)
 
 
+def test_a_gpus_queue_thins_frames_only_while_a_line_is_full(clock):
+    queue = FairQueue(1, 2, 32, 0, pytest.fail)
+    queue.put(0, 200, "first")
+    assert [queue.admit(0, clock.now - age, 1) for age in (1.1, 0.9)] == [False, True]
+    queue.put(0, 200, "second")
+    assert not queue.admit(0, clock.now - 0.6, 1)
+
+
 class Sender:
     """Stands in for cameras' receivers. Gives them the clip's packets, 25 a second by the fake clock."""
 

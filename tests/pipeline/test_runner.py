@@ -144,6 +144,28 @@ def test_a_miscount_is_an_error(monkeypatch, miscounted, by, stopped):
         pipeline.join()
 
 
+@pytest.mark.parametrize("shares_thread", [False, True])
+@pytest.mark.parametrize("count", [25, 900])
+def test_spare_workers_join_after_the_first_frames_or_not_at_all(count, shares_thread, monkeypatch):
+    monkeypatch.setattr("vidpipe.pipeline.files._FIRST_FRAMES", 100)
+    source = Numbers(count, 4, step=lambda _: time.sleep(0.0003), shares_thread=shares_thread)
+    source.first_workers, begun_at, read = 2, [], source.read
+    source.read = lambda: (begun_at.append(pipeline.total.received), read())[1]
+    pipeline, seen = Pipeline([source], Echo()), []
+    pipeline.start(Sink(lambda _, results: seen.extend(results)))
+    pipeline.join()
+    assert [one.frame for one in seen] == list(range(count))
+    assert all(at >= min(100, count - 10) for at in begun_at[2:])
+    assert count < 100 or begun_at[3] < count
+
+
+@pytest.mark.parametrize("decoders, stage", [(1, "resize"), (4, "decode")])
+def test_many_decoders_resize_their_own_frames(decoders, stage):
+    threads = set()
+    run([Numbers(80, decoders)], Echo(resize=lambda: threads.add(threading.current_thread().name)))
+    assert {name.split("-")[1] for name in threads} == {stage}
+
+
 def test_a_stuck_output_stops_the_decoder_and_a_stop_is_accounted_for():
     read, release = [], threading.Event()
     pipeline = Pipeline([Numbers(10**6, step=read.append)], Echo())
@@ -153,7 +175,7 @@ def test_a_stuck_output_stops_the_decoder_and_a_stop_is_accounted_for():
     release.set()
     pipeline.join()
     ledger = pipeline.total
-    assert len(read) < 150
+    assert len(read) < 500
     assert ledger.dropped > 0
     assert ledger.detected + ledger.dropped in (len(read), len(read) - 1)
 

@@ -15,6 +15,7 @@ from vidpipe.system.locks import brief_lock
 
 LEAD_PER_WORKER = 1024  # frames that decoding may run ahead of the output; bounds the results held for order
 _FIRST_FRAMES = 3000  # that a source's `first_workers` have to themselves: under a second's work for a GPU
+_SPARE_POLL = 0.03  # seconds
 
 
 class FileFrontEnd:
@@ -74,6 +75,8 @@ class FileFrontEnd:
             self._workers_running[index] += 1
             is_spare = self._workers_running[index] > (source.first_workers or source.decode_workers)
         while is_spare and intake.ledgers[index].received < _FIRST_FRAMES and not self._ending[index]:
+            if not source.shares_thread:
+                intake.stopping.wait(_SPARE_POLL)
             yield False
         with closing(source.read()) as items:
             began = perf_counter()
