@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 
 from vidpipe.bench.rig import Rig, rate_of
 from vidpipe.devices.contracts import probe_input
@@ -75,6 +76,25 @@ def _on_nvdec(index: int, paths: Iterable[Path], decoders: dict[Any, Any]) -> It
 
 def nvdec_rate(rig: Rig, decoders: int, seconds: float) -> float:
     return parallel_rate(lambda: _on_nvdec(rig.device.index, repeat(Path(rig.video)), {}), decoders, seconds)
+
+
+def download_rate(rig: Rig, seconds: float) -> float:
+    """RGB frames from the GPU to page-locked memory, with nothing else to do. The bus allows no more."""
+    import cupy as cp
+
+    from vidpipe.devices.cuda.launching import download, pinned
+
+    width, height = rig.info.layout.shown
+    with cp.cuda.Device(rig.device.index):
+        images = [pinned((height, width, 3), np.uint8) for _ in range(8)]
+        on_gpu, stream = cp.cuda.Memory(images[0].nbytes), cp.cuda.Stream(non_blocking=True)
+        frames, began = 0, time.perf_counter()
+        while (passed := time.perf_counter() - began) < seconds or not frames:
+            for image in images:
+                download(image, on_gpu.ptr, stream)
+            stream.synchronize()
+            frames += len(images)
+    return frames / passed
 
 
 def files_decode_rate(rig: Rig, paths: Sequence[Path]) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
+from vidpipe.devices.cuda.launching import empty_pinned
 from vidpipe.records import Layout, Picture, Pixels
 from vidpipe.sources.decode.decoder import Decoded
 from vidpipe.sources.decode.nvdec import NvdecDecoder, RunDecoder, takes_runs
@@ -16,7 +17,11 @@ from vidpipe.sources.probe import VideoInfo
 
 
 class _Downloaded(Picture):
-    """Planes that an encoder can take as they are."""
+    """Planes for an encoder to copy into its own.
+
+    Each of the interleaved chroma samples is the low byte of a 16-bit word. NumPy narrows those six times as fast as
+    it copies every second byte.
+    """
 
     def __init__(self, layout: Layout, planes: tuple[Pixels, ...]) -> None:
         self.layout, self.planes = layout, planes
@@ -75,16 +80,16 @@ class DownloadingDecoder:
         layout, surface = picture.layout, picture.surface
         assert surface
         base, size, stream = surface.addresses[0], size_of(surface, layout), surface.stream.cuda
-        if self._buffer is None or len(self._buffer) < size:
-            self._buffer = np.frombuffer(cp.cuda.alloc_pinned_memory(size), np.uint8, size)
+        if self._buffer is None or len(self._buffer) <= size:  # the last word reaches a byte further
+            self._buffer = empty_pinned(size + 1, np.uint8)
         runtime = cp.cuda.runtime
         runtime.memcpyAsync(self._buffer.ctypes.data, base, size, runtime.memcpyDeviceToHost, stream.ptr)
         self._copied.record(stream)
         self._copied.synchronize()
         chroma = ((layout.height + 1) // 2, (layout.width + 1) // 2)
-        shapes = ((layout.height, layout.width), chroma, chroma)
-        planes = (
-            np.ndarray(shape, np.uint8, self._buffer, address - base, (surface.pitches[i > 0], surface.steps[i > 0]))
-            for i, (shape, address) in enumerate(zip(shapes, surface.addresses, strict=True))
+        luma = np.ndarray((layout.height, layout.width), np.uint8, self._buffer, 0, (surface.pitches[0], 1))
+        blue, red = (
+            np.ndarray(chroma, "<u2", self._buffer, address - base, (surface.pitches[1], 2))
+            for address in surface.addresses[1:]
         )
-        return _Downloaded(layout, tuple(planes))
+        return _Downloaded(layout, (luma, blue, red))
