@@ -13,6 +13,7 @@ _FOR_ANY_FRAME = 7 / 8
 _FOR_THE_NEXT_FRAMES = 1 / 16  # which must never wait for later ones
 _FOR_RESULTS_GIVEN = 1 / 16  # out of the first share
 _FOR_ONE_DELIVERY = 1 / 48
+_MOST_IN_A_DELIVERY = 12  # results. The run holds them until the next, with any image that the caller has read
 # The parts of a file fill side by side, so the frames up to the furthest are never all there. Much further, and the
 # far parts would take the memory that the near ones need.
 _LONGEST_LEAD = 1.5
@@ -36,7 +37,7 @@ class FrameKeeper:
     @property
     def most_at_once(self) -> int:
         """Results in one delivery. The output's place moves on with each, and lets the decoders go further."""
-        return max(1, int(self._frames * _FOR_ONE_DELIVERY))
+        return max(1, min(_MOST_IN_A_DELIVERY, int(self._frames * _FOR_ONE_DELIVERY)))
 
     def keep(self, picture: Picture) -> Picture:
         size = picture.layout.stored_bytes

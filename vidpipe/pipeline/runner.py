@@ -245,6 +245,12 @@ class Pipeline:
             else:
                 self._sink.deliver(index, ready)
                 self._accepted += 1
+                if self._intake.keeper and not cropper:  # or the round would keep the images that the caller has read
+                    self._settle_given()
+        self._settle_given()
+        return seconds
+
+    def _settle_given(self) -> None:
         self._sink.flush()
         given, self._given = self._given, []
         self._accepted = 0
@@ -256,7 +262,6 @@ class Pipeline:
         for index, results in given:
             if self._watched[index]:
                 self._time_and_show(index, results)
-        return seconds
 
     def _release(self, sources: set[int]) -> Iterator[tuple[int, list[FrameResult] | Notice]]:
         most = self._intake.keeper.most_at_once if self._intake.keeper else None

@@ -21,7 +21,7 @@ from vidpipe.records import Frame
 from vidpipe.system.host import cores, give_way
 
 _FEWEST_CORES = 8  # x264's own threads fill fewer
-_CORES_FOR_EACH = 4 / 3  # an encoder looks ahead in one thread, which has a third of its work
+_CORES_FOR_EACH = 2  # an encoder looks ahead in one thread, which has a third of its work
 _THREADS_FOR_A_CORE = 3  # x264's threads often wait for each other's rows
 _MOST_PIXELS = 12 * 1920 * 1080  # of the frames that are encoded at once; each encoder keeps dozens
 
@@ -30,7 +30,7 @@ def encoders_for(encoding: Encoding) -> int:
     """How many segments to encode at once."""
     if encoding.size is None or encoding.encoder.gpu is not None or cores() < _FEWEST_CORES:
         return 1
-    return max(1, min(round(cores() / _CORES_FOR_EACH), _MOST_PIXELS // math.prod(encoding.size)))
+    return max(1, min(cores() // _CORES_FOR_EACH, _MOST_PIXELS // math.prod(encoding.size)))
 
 
 class _Encoded(NamedTuple):
