@@ -232,6 +232,6 @@ def _choose_decoder(
     share = cores() if device.is_gpu else max(1, 3 * cores() // 4)
     # A decoder with one thread works best, but only a long file has parts enough for so many.
     is_long = not device.is_gpu and (info.frames or 0) >= 2 * share * _USUAL_PART
-    decode_workers = settings.decoders or max(1, min(16, share if is_long else share // 2))
+    decode_workers = settings.decoders or max(1, min(16, share * 4 // 3 if is_long else share // 2))
     threads = max(1, min(16, share if info.unplannable else -(-share // decode_workers)))
     return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})")
