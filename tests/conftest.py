@@ -11,11 +11,11 @@ from tests.support.clips import make_clip
 from tests.support.servers import program
 from tests.support.ssd import make_ssd
 from vidpipe.analytics.kernels import native as tracker_code
+from vidpipe.batch.helpers import Helpers
 from vidpipe.devices.cpu.kernels import native as cpu_code
 from vidpipe.devices.cuda.driver import survey
 from vidpipe.outputs.video.blur_kernels import native as blur_code
 from vidpipe.outputs.video.kernels import native as drawing_code
-from vidpipe.system.helpers import Helpers
 from vidpipe.system.log import listening
 
 ROOT = Path(__file__).parent.parent

@@ -39,7 +39,7 @@ def test_the_folder_is_one_table(batch, archive, tmp_path, device, monkeypatch):
 WITH_HELPERS = """
 import sys
 if "vidpipe.batch.worker" in sys.orig_argv:
-    from vidpipe.system import helpers
+    from vidpipe.batch import helpers
     helpers.run_here = helpers.Helpers(0, "vidpipe").run
 """
 

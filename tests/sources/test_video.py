@@ -14,7 +14,6 @@ from vidpipe.pipeline.decode_threads import plan_threads
 from vidpipe.records import Frame, Gap
 from vidpipe.settings.fields import load_settings
 from vidpipe.sources.decode.decoder import CpuDecoder
-from vidpipe.sources.file import source as file_source
 from vidpipe.sources.file.reader import VideoReader
 from vidpipe.sources.file.source import FileSource
 from vidpipe.sources.probe import probe
@@ -145,18 +144,6 @@ def test_nvdec_takes_packets_from_a_helper(sample, helpers):
     frames, counts, source = read(path, "cuda:0", remote_call=helpers.run, decoders=3)
     assert_are(frames, range(len(plain)), plain)
     assert (counts, source.faults) == ({"skipped": 0, "damaged": 0}, [])
-
-
-def test_many_cores_take_a_long_files_packets_from_a_helper(sample, monkeypatch):
-    path, plain = sample
-    jobs, run_apart = [], file_source.run_apart
-    monkeypatch.setattr(file_source, "_USUAL_PART", 0)
-    monkeypatch.setattr(file_source, "cores", lambda: 16)
-    monkeypatch.setattr(file_source, "run_apart", lambda *job: (jobs.append(job), run_apart(*job))[1])
-    frames, counts, source = read(path)
-    assert_are(frames, range(len(plain)), plain)
-    assert (counts, source.faults) == ({"skipped": 0, "damaged": 0}, [])
-    assert len(jobs) == (source.decode_workers == 16 and source.info.codec in ("h264", "hevc"))
 
 
 def test_only_what_is_safe_is_cut(sample, work):

@@ -12,6 +12,7 @@ from vidpipe.analytics.clocks import start_of
 from vidpipe.analytics.source import SourceAnalytics
 from vidpipe.batch.checkpoint import Checkpoint
 from vidpipe.batch.folder import OutputFolder
+from vidpipe.batch.helpers import explain
 from vidpipe.batch.tasks import Task, WorkerConfig
 from vidpipe.devices.device import CPU
 from vidpipe.outputs.keeping.aside import is_contained
@@ -24,7 +25,6 @@ from vidpipe.run.scouting import Scouting
 from vidpipe.sources.file.source import FileSource
 from vidpipe.sources.probe import VideoInfo
 from vidpipe.system.files import publish
-from vidpipe.system.helpers import explain
 from vidpipe.system.log import muted, warn
 
 Facts = dict[str, Any]

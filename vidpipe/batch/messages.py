@@ -1,7 +1,7 @@
 """What a worker reports to its supervisor, the supervisor to the batch, and a helper to its worker."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vidpipe.errors import VidpipeError
 
@@ -70,3 +70,13 @@ class Fatal:
 
 
 WorkerMessage = Message | Progress | Idle | Crashed | Fatal
+
+
+class Yielded(NamedTuple):
+    """One item of a helper's job."""
+
+    item: Any
+
+
+class JobEnded(NamedTuple):
+    error: VidpipeError | None = None

@@ -17,6 +17,7 @@ from vidpipe.batch.checkpoint import Checkpoint
 from vidpipe.batch.finishers import Finishers
 from vidpipe.batch.finishing import finish
 from vidpipe.batch.folder import Outcome, OutputFolder
+from vidpipe.batch.helpers import Helpers, as_job, explain, run_here
 from vidpipe.batch.inputs import filesystem
 from vidpipe.batch.messages import Crashed, Fatal, Finished, Idle, Placed, Progress, Timed, Warned, WorkerMessage
 from vidpipe.batch.tasks import Task, WorkerConfig
@@ -37,7 +38,6 @@ from vidpipe.sources.file.demuxer import RemoteCall
 from vidpipe.sources.file.source import FileSource
 from vidpipe.sources.opening import input_of
 from vidpipe.sources.probe import VideoInfo, probe
-from vidpipe.system.helpers import Helpers, as_job, explain, run_here
 from vidpipe.system.host import cores, take_stdin, take_stdout
 from vidpipe.system.log import listening
 from vidpipe.system.processes import Parent

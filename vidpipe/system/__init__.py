@@ -4,7 +4,6 @@
 between threads. `files` writes a file whole or not at all, and `sorting` puts names in natural order. `host` says
 what the machine offers, and `log` carries warnings. `path_locks` locks the names of files between processes.
 `started` notes when the command began, `interrupts` handles Ctrl-C during start-up, and `exiting` ends it quickly.
-`helpers` runs jobs in other processes. `words` puts numbers into messages.
 `native` compiles Python to machine code, and loads it.
 
 `backends` and `formats` are tables of names, which lie this low so that the settings can check a value against them.

@@ -86,7 +86,7 @@ class Demuxer:
         yield from self.missing_tail()
 
     def plan_by(self, remote_call: RemoteCall, parallel: bool) -> Generator[Step, None, None]:
-        """As `plan`, but with no side data other than new headers. NVDEC, H.264 and HEVC need no more."""
+        """As `plan`, but of the packets' side data only new headers are kept: NVDEC reads no other."""
         with closing(remote_call(_bundles, self._info, self._selection, parallel)) as bundles:
             for steps, faults, self.clock in bundles:
                 for what in faults:

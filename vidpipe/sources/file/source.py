@@ -21,11 +21,9 @@ from vidpipe.sources.file.second_pass import SecondPass
 from vidpipe.sources.motion import gate_maker
 from vidpipe.sources.probe import VideoInfo, probe
 from vidpipe.sources.timeline import Selection
-from vidpipe.system.helpers import run_apart
 from vidpipe.system.host import cores
 
 _USUAL_PART = 250  # frames from keyframe to keyframe, as x264 has them
-_MANY_DECODERS = 12
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
 
@@ -236,7 +234,4 @@ def _choose_decoder(
     is_long = not device.is_gpu and (info.frames or 0) >= 2 * share * _USUAL_PART
     decode_workers = settings.decoders or max(1, min(16, share * 4 // 3 if is_long else share // 2))
     threads = max(1, min(16, share if info.unplannable else -(-share // decode_workers)))
-    # PyAV lets go of the GIL three times to read a packet. Among many busy threads, that is too slow to feed them.
-    reads_apart = is_long and decode_workers >= _MANY_DECODERS and info.codec in ("h264", "hevc")
-    remote_call = run_apart if reads_apart and not info.unplannable else None
-    return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})", remote_call=remote_call)
+    return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})")

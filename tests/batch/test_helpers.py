@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from tests.support.servers import until
+from vidpipe.batch.helpers import Helpers, as_job
 from vidpipe.errors import SourceError, VidpipeError
 from vidpipe.sources.probe import probe
-from vidpipe.system.helpers import Helpers, as_job
 
 
 def pid_of(helpers):
@@ -44,7 +44,7 @@ def test_errors_keep_their_kind_and_cost_no_helper(helpers, tmp_path):
 
 def test_a_crash_is_an_error_and_not_an_end(helpers):
     before = pid_of(helpers)
-    with pytest.raises(VidpipeError, match=r"a helper process crashed \(Killed\)"):
+    with pytest.raises(VidpipeError, match=r"a helper of the worker crashed \(Killed\)"):
         list(helpers.run(as_job, partial(os.kill, before, 9)))
     assert pid_of(helpers) != before
 

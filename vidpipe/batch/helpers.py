@@ -1,9 +1,10 @@
-"""Processes that do Python for another, whose one GIL is slower than its decoders."""
+"""Processes that do a worker's Python for it. Beside a GPU, the worker's one GIL is slower than the decoders."""
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
+from vidpipe.batch.messages import JobEnded, Yielded
 from vidpipe.errors import VidpipeError, brief
 from vidpipe.system.host import take_stdin, take_stdout
 from vidpipe.system.processes import Parent, describe_exit, end_process, receive, send, start_helper
@@ -11,25 +12,9 @@ from vidpipe.system.processes import Parent, describe_exit, end_process, receive
 _PIPE_BYTES = 1 << 19  # two bundles of packets; past 64 MiB for a user other than root, Linux gives small pipes
 
 
-class Yielded(NamedTuple):
-    """One item of a helper's job."""
-
-    item: Any
-
-
-class JobEnded(NamedTuple):
-    error: VidpipeError | None = None
-
-
 def run_here(work: Callable[..., Iterable[Any]], *arguments: Any) -> Generator[Any, None, None]:
     """As `Helpers.run`, in this process."""
     yield from work(*arguments)
-
-
-def run_apart(work: Callable[..., Iterable[Any]], *arguments: Any) -> Generator[Any, None, None]:
-    """As `Helpers.run`, in a helper for this job alone."""
-    with contextlib.closing(Helpers(0, work.__module__)) as helpers:
-        yield from helpers.run(work, *arguments)
 
 
 def as_job(call: Callable[[], Any]) -> list[Any]:
@@ -42,7 +27,7 @@ def explain(error: BaseException) -> str:
 
 
 class Helpers:
-    """A pool of helper processes. Each does one job at a time, and never outlives its parent.
+    """A pool of helper processes. Each does one job at a time, and never outlives the worker.
 
     `count` start now, and import `module`. More start whenever all are busy.
     """
@@ -65,7 +50,7 @@ class Helpers:
                         raise message.error
                     return
                 yield message.item
-            raise VidpipeError(f"a helper process crashed ({describe_exit(helper.wait())})")
+            raise VidpipeError(f"a helper of the worker crashed ({describe_exit(helper.wait())})")
         finally:
             if ended:
                 self._idle.append(helper)
@@ -104,6 +89,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    from vidpipe.system import helpers  # so that its messages are pickled under the name that the parent knows
-
-    helpers._serve()
+    _serve()
