@@ -20,7 +20,7 @@ from vidpipe.system.host import cores
 _SHORTEST_TIMEOUT = 0.005  # seconds that a frame waits for its batch to fill
 _FRAMES_PER_TURN = 4  # on a GPU, for a camera that is behind
 # A GPU's decoder waits about 3 ms for each frame, and needs no core meanwhile.
-_PERMITS_ON_GPU = 20
+_PERMITS_ON_GPU = 24
 _PERMITS_WHILE_BEHIND = 2  # while the output is. Among many decoders it would hardly get the GIL, and never catch up
 _END = object()
 
