@@ -8,8 +8,10 @@ import pytest
 
 import vidpipe
 from tests.support.clips import HEIGHT, WIDTH, make_clip, number_in, square_in, square_of
+from tests.support.servers import until
 from vidpipe.pipeline.keeping import FrameKeeper
 from vidpipe.records import Picture
+from vidpipe.sources.decode.decoder import CpuDecoder
 from vidpipe.sources.file.source import FrameFetcher
 
 FRAME_BYTES = WIDTH * HEIGHT * 3 // 2
@@ -96,3 +98,20 @@ def test_the_gpus_pixels_are_those_that_a_player_shows(ssd, data, name):
 def test_a_wrong_budget_is_refused(ssd, clip):
     with pytest.raises(vidpipe.VidpipeError, match="such as '500MB'"):
         vidpipe.detect(clip, model=ssd, pixels="host")
+
+
+def test_the_run_keeps_few_of_the_images_that_its_caller_has_let_go(ssd, long_clip, monkeypatch):
+    """A GPU's are page-locked up to a limit, and past it their copies take several times as long."""
+    images, most = weakref.WeakValueDictionary(), 0
+    results = vidpipe.detect(long_clip, model=ssd, device="cpu", decoders=5, pixels=600 * FRAME_BYTES)
+
+    def decode(decoder, packet, real=CpuDecoder.decode):
+        if packet is not None and packet.pts == 249:  # so that the later parts pile up, and come in one round
+            until(lambda: results._run.producer.pipeline.inferred > 400)
+        return real(decoder, packet)
+
+    monkeypatch.setattr(CpuDecoder, "decode", decode)
+    for result in results:
+        images[result.frame] = result.image
+        most = max(most, len(images))
+    assert 0 < most <= 30
