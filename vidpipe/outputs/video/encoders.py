@@ -18,7 +18,7 @@ _BT709, _LIMITED = 1, 1
 _WITHOUT_NVENC = ((8, 0), (9, 0), (10, 0))  # compute capabilities: the A100 and A30, H100 and H200, and B200
 _CQ_OVER_CRF = 5  # NVENC's scale gives much larger files than x264's at the same number
 _LARGE = 4096 * 2304  # pixels; beyond this, x264's usual queues of frames take gigabytes
-_FEW_FRAMES = "rc-lookahead=1:sync-lookahead=0:bframes=1:ref=1"
+_FEW_FRAMES = "rc-lookahead=1:sync-lookahead=0:bframes=0:ref=1"
 _CHECKED_SIZE, _CHECKED_FRAMES = (320, 240), 6
 
 
