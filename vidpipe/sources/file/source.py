@@ -230,8 +230,9 @@ def _choose_decoder(
 
     # Beside a GPU every core may decode. On the CPU, decoding is up to half of the work, and its threads also wait.
     share = cores() if device.is_gpu else max(1, 3 * cores() // 4)
-    # A decoder with one thread works best, but only a long file has parts enough for so many.
+    # More decoders work better, but only a long file has parts enough. Each keeps two threads, in case it has not.
     is_long = not device.is_gpu and (info.frames or 0) >= 2 * share * _USUAL_PART
-    decode_workers = settings.decoders or max(1, min(16, share * 4 // 3 if is_long else share // 2))
+    decode_workers = settings.decoders or max(1, min(16, share if is_long else share // 2))
     threads = max(1, min(16, share if info.unplannable else -(-share // decode_workers)))
+    threads = max(threads, min(2, share)) if is_long else threads
     return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})")
