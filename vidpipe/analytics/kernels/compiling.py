@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.np.numpy_support import carray
 
 from vidpipe.analytics.kernels import tables
@@ -11,7 +10,7 @@ from vidpipe.analytics.kernels.lately import to_hide
 from vidpipe.analytics.kernels.native import ADDRESSES, ENTRY
 from vidpipe.analytics.kernels.step import follow
 from vidpipe.records.columns import WIDTH
-from vidpipe.system.native.compiling import write_object_code
+from vidpipe.system.native.compiling import taking, write_object_code
 
 
 def _entry(
@@ -64,9 +63,7 @@ def _to_hide(scene_at: Any, classes: Any, lately: Any, rows: Any, out: Any, clas
     )
 
 
-def _taking(addresses: int) -> Any:
-    return types.int64(*[types.voidptr] * addresses, types.int64, types.int64)
-
-
 if __name__ == "__main__":
-    write_object_code({ENTRY: (_entry, _taking(ADDRESSES)), "to_hide": (_to_hide, _taking(5))})
+    write_object_code(
+        {ENTRY: (_entry, taking(ADDRESSES, 2, counts=True)), "to_hide": (_to_hide, taking(5, 2, counts=True))}
+    )

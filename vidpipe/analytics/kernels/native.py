@@ -1,13 +1,12 @@
 """Loads the compiled code."""
 
-import ctypes
 import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidpipe.system.native.caching import Kernels
-from vidpipe.system.native.loading import load_engine
+from vidpipe.system.native.loading import entry, load_engine
 
 ENTRY = "follow"
 ADDRESSES = 14  # its arguments: those of `step.follow`, and then the numbers of frames and rows
@@ -25,12 +24,9 @@ class Native(NamedTuple):
 @functools.cache
 def load() -> Native:
     engine = load_engine(Kernels("tracker", "the tracker", Path(__file__).parent, f"{__package__}.compiling"))
-    address = engine.get_function_address(ENTRY)
-    types = (ctypes.c_int64, *[ctypes.c_void_p] * ADDRESSES, ctypes.c_int64, ctypes.c_int64)
-    to_hide = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5, ctypes.c_int64, ctypes.c_int64)
     return Native(
-        ctypes.PYFUNCTYPE(*types)(address),
-        ctypes.CFUNCTYPE(*types)(address),
-        to_hide(engine.get_function_address("to_hide")),
+        entry(engine, ENTRY, ADDRESSES, 2, counts=True, frees_the_gil=False),
+        entry(engine, ENTRY, ADDRESSES, 2, counts=True, frees_the_gil=True),
+        entry(engine, "to_hide", 5, 2, counts=True, frees_the_gil=False),
         engine,
     )

@@ -88,7 +88,7 @@ class OpenVino:
     def lend(self, images: Floats) -> Iterator[tuple[Floats, Floats]]:
         request = self._requests.take()
         images = np.require(images, np.float32, ["C", "W"])
-        request.set_input_tensor(self._tensor(images, shared_memory=True))  # `start_async` takes ten times as long
+        request.set_input_tensor(self._tensor(images, shared_memory=True))  # ten times as fast as by `start_async`
         request.start_async()  # on whichever stream is free
         request.wait()
         yield request.get_tensor("boxes").data, request.get_tensor("scores").data

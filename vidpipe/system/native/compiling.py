@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import cfunc
+from numba import cfunc, types
 
 from vidpipe.system.native.loading import target_machine
 
@@ -14,6 +14,12 @@ Entries = Mapping[str, tuple[Callable[..., Any], Any]]  # by the name to export:
 
 # The one part of Numba's runtime that the code names. It is never called, since no array owns its memory.
 _NOTHING_TO_FREE = "define void @NRT_MemInfo_call_dtor(ptr %memory) { ret void }"
+
+
+def taking(addresses: int, integers: int = 0, floats: int = 0, *, counts: bool) -> Any:
+    """The signature of an entry with those arguments, in that order. One that `counts` returns an integer."""
+    arguments = *[types.voidptr] * addresses, *[types.int64] * integers, *[types.float64] * floats
+    return (types.int64 if counts else types.void)(*arguments)
 
 
 def object_code(entries: Entries) -> bytes:

@@ -1,5 +1,7 @@
 """Loads compiled code into this process."""
 
+import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -20,3 +22,12 @@ def load_engine(kernels: Kernels) -> Any:
     engine.add_object_file(llvm.ObjectFileRef.from_data(object_code(kernels)))
     engine.finalize_object()
     return engine
+
+
+def entry(
+    engine: Any, name: str, addresses: int, integers: int = 0, floats: int = 0, *, counts: bool, frees_the_gil: bool
+) -> Callable[..., Any]:
+    """A function that `compiling.taking` describes with the same numbers."""
+    kind = ctypes.CFUNCTYPE if frees_the_gil else ctypes.PYFUNCTYPE
+    arguments = *[ctypes.c_void_p] * addresses, *[ctypes.c_int64] * integers, *[ctypes.c_double] * floats
+    return kind(ctypes.c_int64 if counts else None, *arguments)(engine.get_function_address(name))

@@ -1,6 +1,5 @@
 """Loads the kernels."""
 
-import ctypes
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -18,11 +17,8 @@ class Native(NamedTuple):
 @functools.cache
 def load() -> Native:
     from vidpipe.system.native.caching import Kernels  # a warm run on a GPU never loads LLVM for these
-    from vidpipe.system.native.loading import load_engine
+    from vidpipe.system.native.loading import entry, load_engine
 
     engine = load_engine(Kernels("cpu", "the CPU's kernels", Path(__file__).parent, f"{__package__}.compiling"))
-
-    def entry(name: str, addresses: int) -> Callable[..., None]:
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * addresses)(engine.get_function_address(name))
-
-    return Native({1: entry("resize_8", 8), 2: entry("resize_16", 8)}, entry("final_boxes", 6), engine)
+    own = functools.partial(entry, engine, counts=False, frees_the_gil=True)
+    return Native({1: own("resize_8", 8), 2: own("resize_16", 8)}, own("final_boxes", 6), engine)

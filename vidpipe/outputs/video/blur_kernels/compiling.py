@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.np.numpy_support import carray
 
 from vidpipe.outputs.video.blur_kernels.covering import cover
 from vidpipe.outputs.video.blur_kernels.joining import join
 from vidpipe.outputs.video.blur_kernels.tables import BRIDGE, PAIR, SIGHTING, STATE
 from vidpipe.records.columns import WIDTH
-from vidpipe.system.native.compiling import write_object_code
+from vidpipe.system.native.compiling import taking, write_object_code
 
 _ENOUGH = 1 << 40  # rows, for a table whose length no kernel asks for. Its owner has made room
 
@@ -55,10 +54,7 @@ def _cover(
 
 
 def main() -> None:
-    def taking(addresses: int, whole_numbers: int, times: int) -> Any:
-        return types.int64(*[types.voidptr] * addresses, *[types.int64] * whole_numbers, *[types.float64] * times)
-
-    write_object_code({"join": (_join, taking(7, 1, 1)), "cover": (_cover, taking(4, 3, 3))})
+    write_object_code({"join": (_join, taking(7, 1, 1, counts=True)), "cover": (_cover, taking(4, 3, 3, counts=True))})
 
 
 if __name__ == "__main__":

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.np.numpy_support import carray
 
 from vidpipe.outputs.video.kernels.mosaic import pixelate
 from vidpipe.outputs.video.kernels.planes import PLANE
 from vidpipe.outputs.video.kernels.shapes import outline, paste, stroke
-from vidpipe.system.native.compiling import write_object_code
+from vidpipe.system.native.compiling import taking, write_object_code
 
 
 def _outline(planes: Any, left: int, top: int, right: int, bottom: int, line: int, colour: int) -> None:
@@ -31,15 +30,12 @@ def _pixelate(planes: Any, areas_at: Any, count: int) -> None:
 
 
 def main() -> None:
-    def taking(addresses: int, numbers: int) -> Any:
-        return types.void(*[types.voidptr] * addresses, *[types.int64] * numbers)
-
     write_object_code(
         {
-            "outline": (_outline, taking(1, 6)),
-            "paste": (_paste, taking(2, 2)),
-            "stroke": (_stroke, taking(2, 3)),
-            "pixelate": (_pixelate, taking(2, 1)),
+            "outline": (_outline, taking(1, 6, counts=False)),
+            "paste": (_paste, taking(2, 2, counts=False)),
+            "stroke": (_stroke, taking(2, 3, counts=False)),
+            "pixelate": (_pixelate, taking(2, 1, counts=False)),
         }
     )
 
