@@ -28,6 +28,7 @@ class Numbers:
 
     live = lockstep = keeps_pixels = False
     new_gate = first_workers = None
+    idle_workers = 0
 
     def __init__(self, count, decode_workers=1, lost=(), step=lambda number: None, shares_thread=False):
         self.shares_thread = shares_thread

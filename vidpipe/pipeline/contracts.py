@@ -43,6 +43,10 @@ class Source(Protocol):
         """How many of them are to read its first frames, if not all."""
 
     @property
+    def idle_workers(self) -> int:
+        """How many of them are waiting for another to finish reading."""
+
+    @property
     def shares_thread(self) -> bool:
         """Whether its workers share a thread. Each then yields None to let the others run, and never blocks."""
 
@@ -139,6 +143,9 @@ class FrontEnd(Protocol):
 
     def take(self) -> list[PendingFrame]:
         """The model's next batch, or an empty list at the end."""
+
+    def detected(self) -> None:
+        """Tells it that the model has done with a batch that `take` gave."""
 
     def delivered(self, source: int, frames: int) -> None:
         """Tells it that the sink has had that many more results."""

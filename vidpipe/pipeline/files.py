@@ -1,6 +1,6 @@
 """The front end for sources that can wait. A full queue slows their decoders, so no frame is lost."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from time import perf_counter
 
@@ -9,6 +9,7 @@ from vidpipe.pipeline.contracts import Source
 from vidpipe.pipeline.decode_threads import Worker, plan_threads
 from vidpipe.pipeline.intake import BATCH_TIMEOUT, Intake
 from vidpipe.pipeline.messages import DecodedFrame, PendingFrame
+from vidpipe.pipeline.spare_cores import SpareCores
 from vidpipe.pipeline.timing import Stage
 from vidpipe.records import Gap
 from vidpipe.system.locks import brief_lock
@@ -19,12 +20,18 @@ _SPARE_POLL = 0.03  # seconds
 
 
 class FileFrontEnd:
-    """The decode and resize stages for files, images and a caller's own frames."""
+    """The decode and resize stages for files, images and a caller's own frames.
 
-    def __init__(self, sources: Sequence[Source], intake: Intake) -> None:
+    `detect` does the model's stage for some frames, as the thread with that number.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], intake: Intake, detect: Callable[[int, list[PendingFrame]], None]
+    ) -> None:
         model = intake.model
         self._sources = sources
         self._intake = intake
+        self._detect = detect
         self._threads = plan_threads(sources)
         self._workers_running = [0] * len(sources)
         self._exhausted = [False] * len(sources)
@@ -33,6 +40,8 @@ class FileFrontEnd:
         self._decoders_resize = model.detect_threads > 1 and len(self._threads) >= 2 * model.resize_threads
         self._lock = brief_lock()
         batch = 1 if any(source.lockstep for source in sources) else model.frames_per_batch
+        self._decoders_detect = self._decoders_resize and batch == 1 and len(self._threads) <= model.detect_threads
+        self._spare_cores = SpareCores(model.detect_threads)
         self._decoded: Channel[DecodedFrame] = Channel(2 * model.resize_threads + 2, len(self._threads))
         self._resized: Channel[PendingFrame] = Channel(
             2 * batch * model.detect_threads, model.resize_threads, batch, BATCH_TIMEOUT
@@ -44,6 +53,9 @@ class FileFrontEnd:
 
     def take(self) -> list[PendingFrame]:
         return self._resized.take()
+
+    def detected(self) -> None:
+        self._spare_cores.release()
 
     def delivered(self, source: int, frames: int) -> None:
         pass
@@ -78,7 +90,7 @@ class FileFrontEnd:
             if not source.shares_thread:
                 intake.stopping.wait(_SPARE_POLL)
             yield False
-        with closing(source.read()) as items:
+        with self._spare_cores.decoding(source), closing(source.read()) as items:
             began = perf_counter()
             for item in items:
                 if item is None:
@@ -105,6 +117,8 @@ class FileFrontEnd:
                         yield False
                     if unchanged:
                         intake.reuse(index, item, item.sequence, lost, reference)
+                    elif pending and self._decoders_detect and not self._spare_cores.claim():
+                        self._detect(thread, [pending])
                     elif pending:
                         self._resized.put(pending)
                     else:

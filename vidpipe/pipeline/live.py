@@ -51,6 +51,9 @@ class LiveFrontEnd:
             self._turns.allow(_PERMITS_WHILE_BEHIND if self._intake.to_output.is_full else _PERMITS_ON_GPU)
         return self._queue.take()
 
+    def detected(self) -> None:
+        pass
+
     def delivered(self, source: int, frames: int) -> None:
         self._turns.count(source, frames)
 

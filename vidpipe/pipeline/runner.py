@@ -42,7 +42,7 @@ class Pipeline:
         if sources[0].live:
             self._front = LiveFrontEnd(cast(Sequence[LiveSource], sources), self._intake, self._detect_seconds)
         else:
-            self._front = FileFrontEnd(sources, self._intake)
+            self._front = FileFrontEnd(sources, self._intake, self._detect_batch)
         self._threads: list[threading.Thread] = []
         self._lock = brief_lock()
         self._error: BaseException | None = None
@@ -167,19 +167,22 @@ class Pipeline:
         return sum(self.stages["detect"].busy) / max(1, self.inferred)
 
     def _detect(self, thread: int) -> None:
-        busy = self.stages["detect"].busy
         while frames := self._front.take():
             try:
-                began = perf_counter()
-                raw = self._model.detect([pending.input for pending in frames])
-                busy[thread] += perf_counter() - began
-                with self._lock:
-                    self.inferred += len(frames)
-                self._intake.to_output.put(DetectedBatch(frames, raw))
+                self._detect_batch(thread, frames)
             except BaseException:
                 self._drop(frames)
                 raise
+            self._front.detected()
         self._intake.to_output.finish()
+
+    def _detect_batch(self, thread: int, frames: list[PendingFrame]) -> None:
+        began = perf_counter()
+        raw = self._model.detect([pending.input for pending in frames])
+        with self._lock:
+            self.stages["detect"].busy[thread] += perf_counter() - began
+            self.inferred += len(frames)
+        self._intake.to_output.put(DetectedBatch(frames, raw))
 
     def _output(self, thread: int) -> None:
         busy = self.stages["output"].busy

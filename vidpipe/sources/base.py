@@ -64,6 +64,10 @@ class Source(ABC):
         return None
 
     @property
+    def idle_workers(self) -> int:
+        return 0
+
+    @property
     def seconds(self) -> float:
         """How much of its `video` has been read."""
         return 0.0

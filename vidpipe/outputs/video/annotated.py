@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
@@ -32,6 +33,7 @@ from vidpipe.system.log import warn
 from vidpipe.system.threads import start_thread
 
 _ENCODERS = threading.Semaphore(2)  # each has its own threads and frames, so many sources take turns
+_Paints = dict[float, Future[Paint | None]]  # by their frames' times
 
 
 class FrameWriter(Protocol):
@@ -188,9 +190,7 @@ class Annotated:
         encoders = SideBySide(writer, encoders_for(writer.encoding), self._stopping)
         with closing(self._footage.segments(KEYFRAME_INTERVAL)) as segments, closing(encoders):
             for segment in segments:
-                paints = self._plan(segment)
-                if any(paints.values()):
-                    encoders.add(self._with_paints(segment, paints), len(paints))
+                if self._plan(segment, encoders):
                     self.place = f"x264, up to {encoders_for(writer.encoding)} segments at once"
                 if self._stops_short:
                     break
@@ -200,15 +200,25 @@ class Annotated:
             self.place += ", from NVDEC's frames"
         return not self._stops_short
 
-    def _plan(self, segment: Segment) -> dict[float, Paint | None]:
-        return {time: self._paint_at(time) for time in segment.times}
+    def _plan(self, segment: Segment, encoders: SideBySide) -> bool:
+        """Its encoder starts on the first frame that is to be written, and follows. Returns whether there is one."""
+        paints: _Paints = {time: Future() for time in segment.times}
+        started = False
+        try:
+            for time, promised in paints.items():
+                promised.set_result(paint := self._paint_at(time))
+                if paint and not started:
+                    encoders.add(self._with_paints(segment, paints), len(paints))
+                    started = True
+        finally:
+            for promised in paints.values():
+                promised.cancel()  # or after a failure, the encoder would wait for ever
+        return started
 
-    def _with_paints(
-        self, segment: Segment, paints: dict[float, Paint | None]
-    ) -> Generator[tuple[Frame, Paint], None, None]:
+    def _with_paints(self, segment: Segment, paints: _Paints) -> Generator[tuple[Frame, Paint], None, None]:
         with closing(self.stopwatch.decoding(segment.decode())) as frames:
             for frame in frames:
-                if paint := paints[frame.time]:
+                if paint := paints[frame.time].result():
                     encoding_from = perf_counter()
                     yield frame, paint
                     self.stopwatch.add("encode", encoding_from)

@@ -62,10 +62,7 @@ class SideBySide:
         """`frames` is read in another thread, whose warnings reach the run."""
         while self._pending and (len(self._pending) >= 2 * self._encoders or self._pending[0].done()):
             self._write_earliest()
-        # Segments run in waves. The last may have fewer, and they still have to fill the machine.
-        segments_left = math.ceil(self._frames_left / count) if self._frames_left > 0 else self._encoders
-        at_once = min(self._encoders, self._added % self._encoders + segments_left)
-        threads = min(cores(), _THREADS_FOR_A_CORE * cores() // at_once)
+        threads = self._threads_for(count)
         self._frames_left -= count
         encode = partial(self._encode, frames, count, threads, is_first=not self._added)
         self._pending.append(self._pool.submit(copy_context().run, encode))
@@ -79,6 +76,12 @@ class SideBySide:
         self._closed = True
         self._pool.shutdown(cancel_futures=True)
         self._opener.shutdown()
+
+    def _threads_for(self, count: int) -> int:
+        # Segments run in waves. The last may have fewer, and they still have to fill the machine.
+        segments_left = math.ceil(self._frames_left / count) if self._frames_left > 0 else self._encoders
+        at_once = min(self._encoders, self._added % self._encoders + segments_left)
+        return min(cores(), _THREADS_FOR_A_CORE * cores() // at_once)
 
     def _write_earliest(self) -> None:
         packets, whole = self._pending.popleft().result()

@@ -57,6 +57,7 @@ class VideoReader:
         self._plan = self._demuxer.plan_by(remote_call, parallel) if remote_call else self._demuxer.plan(parallel)
         self._workers_running, self._counting = 0, threading.Lock()
         self._reading = threading.Lock()
+        self.idle_workers = 0  # that wait for it
 
     def read(self) -> Generator[Frame | Gap | None, None, None]:
         with self._counting:
@@ -92,13 +93,21 @@ class VideoReader:
         if decoder is not None:
             decoder.close()
 
+    def _take_turn_to_read(self) -> bool:
+        with self._counting:
+            self.idle_workers += 1
+        taken = self._reading.acquire(blocking=not self.shares_thread)
+        with self._counting:
+            self.idle_workers -= 1
+        return taken
+
     def _take_parts(self) -> Generator[Step | None, None, None]:
         """This decode worker's parts, each followed by a cut."""
         while True:
             part: list[Step] = []
             size = wanted = 0
             streaming = self.decode_workers == 1
-            while not self._reading.acquire(blocking=not self.shares_thread):
+            while not self._take_turn_to_read():
                 yield None
             try:
                 for step in self._plan:

@@ -24,6 +24,8 @@ from vidpipe.sources.timeline import Selection
 from vidpipe.system.host import cores
 
 _USUAL_PART = 250  # frames from keyframe to keyframe, as x264 has them
+_MOST_DECODERS = 16
+_LONG_THREADS = 1
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
 
@@ -168,6 +170,10 @@ class FileSource(Source):
         return SecondPass(self.info, selection, self.downloading_decoder)
 
     @property
+    def idle_workers(self) -> int:
+        return self._reader.idle_workers
+
+    @property
     def seconds(self) -> float:
         return self._reader.seconds
 
@@ -232,7 +238,7 @@ def _choose_decoder(
     share = cores() if device.is_gpu else max(1, 3 * cores() // 4)
     # More decoders work better, but only a long file has parts enough. Each keeps two threads, in case it has not.
     is_long = not device.is_gpu and (info.frames or 0) >= 2 * share * _USUAL_PART
-    decode_workers = settings.decoders or max(1, min(16, share if is_long else share // 2))
+    decode_workers = settings.decoders or max(1, min(_MOST_DECODERS, cores() if is_long else share // 2))
     threads = max(1, min(16, share if info.unplannable else -(-share // decode_workers)))
-    threads = max(threads, min(2, share)) if is_long else threads
+    threads = max(threads, min(_LONG_THREADS, share)) if is_long else threads
     return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})")
