@@ -45,9 +45,12 @@ def photo_frames(count: int, width: int, height: int, rate: float, grain: int = 
 
 
 def encode(path: Path, frames: Iterable[av.VideoFrame], size: tuple[int, int], rate: int, **options: str) -> None:
-    """H.264 in BT.709, with x264's default GOP and B-frames."""
+    """H.264 in BT.709, with x264's default GOP and B-frames.
+
+    Every machine uses the same number of threads, since many make a short clip's bit rate swing wildly.
+    """
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream("libx264", rate, options={"preset": "veryfast", **options})
+        stream = container.add_stream("libx264", rate, options={"preset": "veryfast", "threads": "3", **options})
         context = stream.codec_context
         context.width, context.height = size
         context.colorspace, context.color_range, context.thread_type = 1, 1, type(context.thread_type).AUTO

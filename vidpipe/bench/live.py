@@ -49,6 +49,16 @@ class _Watched(NamedTuple):
 
 
 @contextmanager
+def _frozen() -> Iterator[None]:
+    """The garbage collector leaves alone what there is so far, as in `vidpipe run`."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@contextmanager
 def _watching(rig: Rig, cameras: Site, count: int, fps: float | None = None, **changes: Any) -> Iterator[_Watched]:
     times: list[list[float]] = [[] for _ in range(count)]
     gc.collect()  # or an earlier run's decoders would end in the middle of this one
@@ -58,7 +68,7 @@ def _watching(rig: Rig, cameras: Site, count: int, fps: float | None = None, **c
         if fps or not times[index]:
             times[index].append(time.monotonic())
 
-    with closing(rig.run_of(inputs, os.devnull, fps=fps, **changes)) as run:
+    with closing(rig.run_of(inputs, os.devnull, fps=fps, **changes)) as run, _frozen():
         run.on_results = note_time
         with run.in_background() as wait:
             deadline = time.monotonic() + 30 + count / 10

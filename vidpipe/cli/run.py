@@ -1,5 +1,6 @@
 """`vidpipe run`"""
 
+import gc
 import signal
 from contextlib import closing
 from typing import Annotated
@@ -46,6 +47,7 @@ def run(
     with closing(Run(lambda: Detection.for_command(sources or [], settings, read, watcher), STARTED)) as work:
         if any(target.path == STDOUT for target in work.producer.targets):
             reserve_stdout()
+        gc.freeze()  # or a search for cycles among all that was imported would hold up every camera for 50 ms
         signals = stop_on_signals(work)
         print_placement(work.producer, given.file)
         print_news(work)

@@ -32,10 +32,6 @@ class Channel(Generic[T]):
         self._has_room = threading.Condition(self._lock)
         self._has_items = threading.Condition(self._lock)
 
-    @property
-    def is_full(self) -> bool:
-        return len(self._items) >= self._capacity
-
     def put(self, item: T) -> None:
         with self._lock:
             while len(self._items) >= self._capacity and not self._aborted:

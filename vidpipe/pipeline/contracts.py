@@ -147,6 +147,9 @@ class FrontEnd(Protocol):
     def detected(self) -> None:
         """Tells it that the model has done with a batch that `take` gave."""
 
+    def output_at_work(self, is_at_work: bool) -> None:
+        """Tells it that the output thread begins a round, or has ended one."""
+
     def delivered(self, source: int, frames: int) -> None:
         """Tells it that the sink has had that many more results."""
 

@@ -57,6 +57,9 @@ class FileFrontEnd:
     def detected(self) -> None:
         self._spare_cores.release()
 
+    def output_at_work(self, is_at_work: bool) -> None:
+        pass
+
     def delivered(self, source: int, frames: int) -> None:
         pass
 

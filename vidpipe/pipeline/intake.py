@@ -13,7 +13,6 @@ from vidpipe.pipeline.ordering import ReorderBuffer
 from vidpipe.records import Frame, Gap
 
 BATCH_TIMEOUT = 0.02  # the longest, in seconds, that a frame waits for its batch to fill
-_FLEET = 32  # cameras, beyond which results are worth gathering for a round
 _VIEWER_LEAD = 192  # a viewer is shown only frames this close to the output, so that it does not jump about
 
 
@@ -21,10 +20,9 @@ def _output_channel(sources: Sequence[Source], model: Model) -> Channel[OutputMe
     """Among many threads, the output waits for the GIL through most of a round, however many frames that has."""
     detectors = model.detect_threads
     capacity = 4 * detectors + 4
-    if sources[0].live and len(sources) > _FLEET and detectors == 1:
-        return Channel(capacity, detectors, batch=capacity, timeout=BATCH_TIMEOUT)
     if detectors > 1 and not any(source.live or source.keeps_pixels for source in sources):
-        return Channel(4 * capacity, detectors, batch=4 * capacity)  # each message is one frame's boxes
+        frames = 4 * capacity  # each message has the boxes of one
+        return Channel(frames, detectors, batch=frames, timeout=BATCH_TIMEOUT)
     return Channel(capacity, detectors, batch=4 * detectors)
 
 

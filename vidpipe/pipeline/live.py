@@ -21,7 +21,7 @@ _SHORTEST_TIMEOUT = 0.005  # seconds that a frame waits for its batch to fill
 _FRAMES_PER_TURN = 4  # on a GPU, for a camera that is behind
 # A GPU's decoder waits about 3 ms for each frame, and needs no core meanwhile.
 _PERMITS_ON_GPU = 24
-_PERMITS_WHILE_BEHIND = 2  # while the output is. Among many decoders it would hardly get the GIL, and never catch up
+_PERMITS_BESIDE_OUTPUT = 2  # it lets go of the GIL dozens of times in a round, and would queue behind every decoder
 _END = object()
 
 
@@ -47,9 +47,11 @@ class LiveFrontEnd:
         self.stages = {"decode": Stage(count, self._serve), "resize": Stage(count)}
 
     def take(self) -> list[PendingFrame]:
-        if self._decodes_on_gpu:
-            self._turns.allow(_PERMITS_WHILE_BEHIND if self._intake.to_output.is_full else _PERMITS_ON_GPU)
         return self._queue.take()
+
+    def output_at_work(self, is_at_work: bool) -> None:
+        if self._decodes_on_gpu:
+            self._turns.allow(_PERMITS_BESIDE_OUTPUT if is_at_work else _PERMITS_ON_GPU)
 
     def detected(self) -> None:
         pass

@@ -189,6 +189,7 @@ class Pipeline:
         try:
             while messages := self._intake.to_output.take():
                 began = perf_counter()
+                self._front.output_at_work(True)
                 self._taken.extend(messages)
                 self._join_batches()
                 touched: set[int] = set()
@@ -196,6 +197,7 @@ class Pipeline:
                     touched.update(self._put_in_order(self._taken[0]))
                     self._taken.popleft()
                 in_crop_model = self._deliver(touched)
+                self._front.output_at_work(False)
                 busy[thread] += perf_counter() - began - in_crop_model
             if any(buffer.waiting for buffer in self._intake.reorder_buffers):
                 raise RuntimeError("a source left a hole in its sequence, so later results were not written")

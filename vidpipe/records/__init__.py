@@ -8,7 +8,19 @@ columns.py names. With its frame's place and pixels, that is a `FrameResult` (re
 from vidpipe.records.columns import Rows
 from vidpipe.records.detections import Detection, Detections, class_ids, names_of, rows_of, selected
 from vidpipe.records.events import Event, iso_time
-from vidpipe.records.frames import Floats, Frame, Gap, Layout, Notice, Orientation, Picture, Pixels, Segment, Surface
+from vidpipe.records.frames import (
+    Floats,
+    Frame,
+    Gap,
+    Layout,
+    Notice,
+    Orientation,
+    Picture,
+    Pixels,
+    Segment,
+    Storage,
+    Surface,
+)
 from vidpipe.records.results import (
     Fetch,
     FrameResult,
@@ -43,6 +55,7 @@ __all__ = [
     "Rows",
     "Scene",
     "Segment",
+    "Storage",
     "Surface",
     "all_boxes",
     "blurred_pixels",

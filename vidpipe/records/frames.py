@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
+Storage = tuple[tuple[int, ...], tuple[int, ...], int]  # a plane's shape, its strides in bytes, and a sample's bytes
+
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
@@ -73,6 +75,11 @@ class Picture:
         """The same picture in a form that stays good."""
         return self
 
+    def channels(self) -> tuple[list[int], tuple[Storage, ...]]:
+        """Where each of its three channels starts in host memory, and how it is stored. For compiled code."""
+        planes = self.planes if len(self.planes) == 3 else tuple(self.planes[0].transpose(2, 0, 1))
+        return [one.ctypes.data for one in planes], tuple((one.shape, one.strides, one.itemsize) for one in planes)
+
     def rgb(self, longest_side: int | None = None) -> Pixels:
         """The picture as a player shows it. `longest_side` allows a smaller copy, for viewers."""
         return self.planes[0]
@@ -91,6 +98,10 @@ class Picture:
 
     def yuv420(self, matrix: str) -> tuple[Pixels, ...] | None:
         """As `rgb`, in limited-range 4:2:0 planes that must not be changed. None if the way there is through RGB."""
+        return None
+
+    def nv12(self) -> Pixels | None:
+        """If it has them at hand, the same samples in one array, with chroma interleaved. They may be drawn on."""
         return None
 
 

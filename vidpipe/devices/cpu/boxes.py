@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -46,14 +47,29 @@ def _arguments(head: HeadSpec, count: int, floor: float, anchored: bool) -> np.n
     return record
 
 
-def final_boxes(boxes: Floats, scores: Floats, head: HeadSpec, anchors: Floats | None, floor: float) -> Floats:
-    """One picture's [max_boxes, 6] rows, best first."""
+def bound_final_boxes(
+    boxes: Floats, scores: Floats, head: HeadSpec, anchors: Floats | None, floor: float
+) -> Callable[[], Floats]:
+    """`final_boxes` of whatever those two arrays hold when it is called, with a first axis of 1."""
     count = len(boxes)
     assert boxes.shape == (count, 4) and scores.shape == (count, head.classes)  # the kernel checks no index
     assert anchors is None or anchors.shape == (count, 8)
-    given = (boxes, scores, boxes if anchors is None else anchors)
-    out, heap = np.empty((head.max_boxes, MODEL_WIDTH), np.float32), np.empty(scores.size, np.int32)
+    assert all(one.dtype == np.float32 and one.flags.c_contiguous for one in (boxes, scores))
+    out, heap = np.empty((1, head.max_boxes, MODEL_WIDTH), np.float32), np.empty(scores.size, np.int32)
     record = _arguments(head, count, floor, anchors is not None)
-    arrays = (record, *(np.ascontiguousarray(one, np.float32) for one in given), heap, out)
-    native.load().final_boxes(*[array.ctypes.data for array in arrays])
-    return out
+    arrays = (record, boxes, scores, boxes if anchors is None else np.ascontiguousarray(anchors, np.float32), heap, out)
+    kernel = functools.partial(native.load().final_boxes, *[array.ctypes.data for array in arrays])
+
+    def call() -> Floats:
+        kernel()
+        rows: Floats = arrays[-1].copy()  # this also keeps them all alive
+        return rows
+
+    return call
+
+
+def final_boxes(boxes: Floats, scores: Floats, head: HeadSpec, anchors: Floats | None, floor: float) -> Floats:
+    """One picture's [max_boxes, 6] rows, best first."""
+    boxes, scores = (np.ascontiguousarray(one, np.float32) for one in (boxes, scores))
+    rows: Floats = bound_final_boxes(boxes, scores, head, anchors, floor)()[0]
+    return rows

@@ -2,8 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -22,6 +21,8 @@ TITLES = {ONNX_RUNTIME: "ONNX Runtime", OPENVINO: "OpenVINO"}
 _LARGE_INPUT = 500 * 500  # above this, one picture keeps several cores busy, and one for each would fill memory
 _CORES_FOR_LARGE = 4
 _CONVERTER = "openvino.tools.ovc"
+
+BoundCall = Callable[[], tuple[Floats, Floats]]
 
 
 class Workload(NamedTuple):
@@ -45,8 +46,8 @@ class Runtime(Protocol):
     def __call__(self, images: Floats) -> tuple[Floats, Floats]:
         """Boxes and scores."""
 
-    def lend(self, images: Floats) -> AbstractContextManager[tuple[Floats, Floats]]:
-        """The same without a copy. They are good only inside the block."""
+    def bind(self, images: Floats) -> BoundCall:
+        """For an array that is filled again and again. Each call may overwrite what the last one gave."""
 
 
 class OnnxRuntime:
@@ -59,8 +60,8 @@ class OnnxRuntime:
         boxes, scores = self._session.run(["boxes", "scores"], {"images": images})
         return boxes, scores
 
-    def lend(self, images: Floats) -> AbstractContextManager[tuple[Floats, Floats]]:
-        return nullcontext(self(images))
+    def bind(self, images: Floats) -> BoundCall:
+        return functools.partial(self, images)
 
 
 class OpenVino:
@@ -78,21 +79,41 @@ class OpenVino:
             "ENABLE_CPU_PINNING": False,  # the decoders share these cores
         }
         self._tensor = sys.modules["openvino"].Tensor
-        self._requests = Pool(core.compile_model(model, "CPU", options).create_infer_request)
+        self._model = core.compile_model(model, "CPU", options)
+        self._requests = Pool(self._model.create_infer_request)
 
     def __call__(self, images: Floats) -> tuple[Floats, Floats]:
-        with self.lend(images) as (boxes, scores):
-            return boxes.copy(), scores.copy()
-
-    @contextmanager
-    def lend(self, images: Floats) -> Iterator[tuple[Floats, Floats]]:
         request = self._requests.take()
         images = np.require(images, np.float32, ["C", "W"])
-        request.set_input_tensor(self._tensor(images, shared_memory=True))  # ten times as fast as by `start_async`
-        request.start_async()  # on whichever stream is free
-        request.wait()
-        yield request.get_tensor("boxes").data, request.get_tensor("scores").data
+        self._set_input(request, images)
+        _infer(request)
+        boxes, scores = (one.copy() for one in _outputs_of(request))
         self._requests.give_back([request])
+        return boxes, scores
+
+    def bind(self, images: Floats) -> BoundCall:
+        request = self._model.create_infer_request()
+        self._set_input(request, images)
+        stay_in_place = all(one.partial_shape.is_static for one in self._model.outputs)
+        outputs = _outputs_of(request) if stay_in_place else None
+
+        def call() -> tuple[Floats, Floats]:
+            _infer(request)
+            return outputs or _outputs_of(request)
+
+        return call
+
+    def _set_input(self, request: Any, images: Floats) -> None:
+        request.set_input_tensor(self._tensor(images, shared_memory=True))  # ten times as fast as by `start_async`
+
+
+def _infer(request: Any) -> None:
+    request.start_async()  # on whichever stream is free
+    request.wait()
+
+
+def _outputs_of(request: Any) -> tuple[Floats, Floats]:
+    return request.get_tensor("boxes").data, request.get_tensor("scores").data
 
 
 def open_runtime(name: str, graph: Path | bytes, spec: InputSpec, workload: Workload, *, bf16: bool = False) -> Runtime:

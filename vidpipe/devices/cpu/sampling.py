@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from vidpipe.devices.contracts import InputSpec, View
 from vidpipe.devices.cpu.kernels import native
 from vidpipe.devices.cpu.kernels.arguments import RESIZE, TAP, WEIGHT_BITS
-from vidpipe.records import Floats, Layout, Picture
-
-_Storage = tuple[tuple[int, ...], tuple[int, ...]]  # a plane's shape, and its strides in bytes
+from vidpipe.records import Floats, Layout, Picture, Storage
 
 
 def positions(source: int, target: int, sampling: str) -> NDArray[np.float64]:
@@ -57,6 +55,7 @@ class _Plan(NamedTuple):
     record: NDArray[Any]
     rows: NDArray[Any]
     columns: NDArray[Any]
+    addresses: tuple[int, ...]  # of those three
 
 
 def _set_taps(taps: NDArray[Any], at: NDArray[Any], length: int, step: int) -> None:
@@ -69,13 +68,14 @@ def _set_taps(taps: NDArray[Any], at: NDArray[Any], length: int, step: int) -> N
 
 
 @functools.lru_cache(maxsize=64)
-def _plan(layout: Layout, view: View, spec: InputSpec, planes: tuple[_Storage, ...]) -> _Plan:
+def _plan(layout: Layout, view: View, spec: InputSpec, planes: tuple[Storage, ...]) -> _Plan:
     fits_across = 0 <= view.left <= spec.width - view.fitted_width
     if not fits_across or not 0 <= view.top <= spec.height - view.fitted_height:
         raise ValueError(f"{view} does not fit the network's input")
     rows, columns = np.empty((3, view.fitted_height), TAP), np.empty((3, view.fitted_width), TAP)
     down, across = (1, 0) if layout.orientation.transpose else (0, 1)
-    for index, (shape, strides) in enumerate(planes):
+    for index, (shape, strides, sample_bytes) in enumerate(planes):
+        assert all(shape) and sample_bytes == layout.sample_bytes
         xs, ys = _axes(layout, view, spec.sampling, chroma=index > 0)
         _set_taps(columns[index], xs, shape[across], strides[across] // layout.sample_bytes)
         _set_taps(rows[index], ys, shape[down], strides[down] // layout.sample_bytes)
@@ -86,17 +86,26 @@ def _plan(layout: Layout, view: View, spec: InputSpec, planes: tuple[_Storage, .
     for name in ("width", "height", "scale", "offset", "fill"):
         record[name] = getattr(spec, name)
     record["matrix"] = np.reshape(layout.to_rgb, (3, 4))[:: -1 if spec.bgr else 1]
-    return _Plan(record, rows, columns)
+    return _Plan(record, rows, columns, tuple(one.ctypes.data for one in (record, rows, columns)))
 
 
-def write_input(slot: Floats, picture: Picture, view: View, spec: InputSpec) -> Floats:
-    """Fills [3, height, width] with the view as the network wants it, and the letterbox's bars around it."""
-    layout, stored = picture.layout, picture.planes
-    first, second, third = planes = stored if len(stored) == 3 else tuple(stored[0].transpose(2, 0, 1))
-    assert slot.shape == (3, spec.height, spec.width) and slot.dtype == np.float32 and slot.flags.c_contiguous
-    assert all(plane.size and plane.itemsize == layout.sample_bytes for plane in planes)
-    plan = _plan(layout, view, spec, tuple((plane.shape, plane.strides) for plane in planes))
-    scratch = np.empty((3, view.fitted_width), np.float32)
-    arrays = (plan.record, first, second, third, plan.rows, plan.columns, scratch, slot)
-    native.load().resize[layout.sample_bytes](*[array.ctypes.data for array in arrays])
-    return slot
+class InputWriter:
+    """Fills one array of [3, height, width] with views as the network wants them, and the letterbox's bars."""
+
+    def __init__(self, image: Floats, spec: InputSpec) -> None:
+        assert image.shape == (3, spec.height, spec.width) and image.dtype == np.float32 and image.flags.c_contiguous
+        self._spec = spec
+        self._arrays = np.empty((3, spec.width), np.float32), image  # the first is for one row's samples
+        self._addresses = [one.ctypes.data for one in self._arrays]
+        self._kernels = native.load().resize
+
+    def write(self, picture: Picture, view: View) -> None:
+        channels, storage = picture.channels()
+        plan = _plan(picture.layout, view, self._spec, storage)
+        record, rows, columns = plan.addresses
+        self._kernels[picture.layout.sample_bytes](record, *channels, rows, columns, *self._addresses)
+
+
+def write_input(image: Floats, picture: Picture, view: View, spec: InputSpec) -> Floats:
+    InputWriter(image, spec).write(picture, view)
+    return image

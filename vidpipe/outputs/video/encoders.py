@@ -46,11 +46,12 @@ class Encoder(NamedTuple):
         threads: int = 1,
         keyframe_interval: int = KEYFRAME_INTERVAL,
         live: bool = False,
+        pixel_format: str = "yuv420p",
     ) -> Any:
         """An open codec context. Each keyframe carries the headers, so the streams of several can be joined."""
         context: Any = av.CodecContext.create("libx264" if self.gpu is None else "h264_nvenc", "w")
         context.width, context.height = size
-        context.pix_fmt = "yuv420p"
+        context.pix_fmt = pixel_format
         context.time_base = CLOCK
         context.framerate = rate
         context.colorspace = _COLOURSPACES[matrix]

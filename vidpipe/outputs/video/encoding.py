@@ -32,12 +32,31 @@ class Encoding(NamedTuple):
     matrix: str = "bt709"
     live: bool = False  # whether the file must play even if it is never closed
     seconds: float = 0.0  # its length, as far as that is known
+    pixel_format: str = "yuv420p"  # in which the encoder is given frames; "nv12" makes the same video
 
     @property
     def even_size(self) -> tuple[int, int]:
         """4:2:0 needs even sides."""
         assert self.size
         return self.size[0] + self.size[0] % 2, self.size[1] + self.size[1] % 2
+
+
+class _Sheet:
+    """A frame for the encoder, and a canvas on its planes."""
+
+    def __init__(self, frame: av.VideoFrame, matrix: str) -> None:
+        frame.time_base = CLOCK
+        self.frame = frame
+        self.planes = _planes_of(frame)
+        self.canvas = Canvas(*self.planes, matrix=matrix)
+
+    def load(self, planes: tuple[Pixels, ...]) -> None:
+        for own, given in zip(self.planes, planes, strict=True):
+            height, width = given.shape
+            own[:height, :width] = given
+            if own.shape != given.shape:  # an odd side
+                own[height:] = own[height - 1]
+                own[:, width:] = own[:, width - 1 : width]
 
 
 class FrameEncoder:
@@ -50,38 +69,36 @@ class FrameEncoder:
         self._context = _open(encoding, threads, keyframe_interval)
         self.name = "x264" if self._context.name == "libx264" else "NVENC"
         # Both encoders copy a frame before they return, so one is enough. A decoder's own must not be drawn on.
-        self._frame = av.VideoFrame(*encoding.even_size, "yuv420p")
-        self._frame.time_base = CLOCK
-        self._planes = _planes_of(self._frame)
-        self._canvas = Canvas(*self._planes, matrix=encoding.matrix)
+        self._own = _Sheet(av.VideoFrame(*encoding.even_size, encoding.pixel_format), encoding.matrix)
+        self._lent: tuple[Pixels, _Sheet] | None = None  # a picture's array, which the next is likely to have too
         self._reformatter = VideoReformatter()
         self._last_time = math.inf
         self._last_pts = -1
 
     def encode(self, frame: Frame, paint: Paint) -> list[Any]:
-        picture = frame.picture
-        if picture.layout.shown == self._size and (planes := picture.yuv420(self._matrix)):
-            self._load(planes)
-            paint(self._canvas)
-        else:
-            self._load(self._painted_in_rgb(picture, paint))
-        self._frame.pts = self._last_pts = max(round(frame.time * CLOCK.denominator), self._last_pts + 1)
-        self._frame.pict_type = PictureType.I if frame.time - self._last_time > LONG_GAP else PictureType.NONE
+        painted = self._painted(frame.picture, paint).frame
+        painted.pts = self._last_pts = max(round(frame.time * CLOCK.denominator), self._last_pts + 1)
+        painted.pict_type = PictureType.I if frame.time - self._last_time > LONG_GAP else PictureType.NONE
         self._last_time = frame.time
-        packets: list[Any] = self._context.encode(self._frame)
+        packets: list[Any] = self._context.encode(painted)
         return packets
 
     def flush(self) -> list[Any]:
         packets: list[Any] = self._context.encode(None)
         return packets
 
-    def _load(self, planes: tuple[Pixels, ...]) -> None:
-        for own, given in zip(self._planes, planes, strict=True):
-            height, width = given.shape
-            own[:height, :width] = given
-            if own.shape != given.shape:  # an odd side
-                own[height:] = own[height - 1]
-                own[:, width:] = own[:, width - 1 : width]
+    def _painted(self, picture: Picture, paint: Paint) -> _Sheet:
+        if (samples := picture.nv12()) is not None:
+            if not (self._lent and self._lent[0] is samples):
+                self._lent = samples, _Sheet(av.VideoFrame.from_numpy_buffer(samples, "nv12"), self._matrix)
+            paint(self._lent[1].canvas)
+            return self._lent[1]
+        if picture.layout.shown == self._size and (planes := picture.yuv420(self._matrix)):
+            self._own.load(planes)
+            paint(self._own.canvas)
+        else:
+            self._own.load(self._painted_in_rgb(picture, paint))
+        return self._own
 
     def _painted_in_rgb(self, picture: Picture, paint: Paint) -> tuple[Pixels, ...]:
         """For images, HDR, and a video that changes its size."""
@@ -89,7 +106,7 @@ class FrameEncoder:
         paint(Canvas(rgb))
         if rgb.shape[1::-1] != self._size:
             rgb = resize(rgb, self._size, letterbox=True)[0]
-        if self._size != (self._frame.width, self._frame.height):
+        if self._size != (self._own.frame.width, self._own.frame.height):
             rgb = np.pad(rgb, ((0, self._size[1] % 2), (0, self._size[0] % 2), (0, 0)), "edge")
         converted = self._reformatter.reformat(
             av.VideoFrame.from_numpy_buffer(rgb, "rgb24"),
@@ -111,6 +128,7 @@ def _open(encoding: Encoding, threads: int, keyframe_interval: int) -> Any:
             threads=threads,
             keyframe_interval=keyframe_interval,
             live=encoding.live,
+            pixel_format=encoding.pixel_format,
         )
     except av.FFmpegError as error:
         if encoder.gpu is None:
@@ -123,5 +141,12 @@ def _open(encoding: Encoding, threads: int, keyframe_interval: int) -> Any:
 
 
 def _planes_of(frame: av.VideoFrame) -> tuple[Pixels, ...]:
+    """Y, U and V, whether or not the last two are interleaved."""
     planes: Any = frame.planes
-    return tuple(np.ndarray((one.height, one.width), np.uint8, one, 0, (one.line_size, 1)) for one in planes)
+    if len(planes) == 3:
+        return tuple(np.ndarray((one.height, one.width), np.uint8, one, 0, (one.line_size, 1)) for one in planes)
+    luma, chroma = planes
+    return (
+        np.ndarray((luma.height, luma.width), np.uint8, luma, 0, (luma.line_size, 1)),
+        *(np.ndarray((chroma.height, chroma.width), np.uint8, chroma, at, (chroma.line_size, 2)) for at in (0, 1)),
+    )

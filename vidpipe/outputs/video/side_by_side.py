@@ -98,11 +98,17 @@ class SideBySide:
             return _Encoded([], whole=False)
         intervals = max(1, count // KEYFRAME_INTERVAL)  # so that no short one is left over
         interval = max(KEYFRAME_INTERVAL, -(-count // intervals))
-        encoder = self._opener.submit(FrameEncoder, self._writer.encoding, threads, interval).result()
-        packets = []
+        encoder, packets = None, []
         with closing(frames):
             for frame, paint in frames:
+                encoder = encoder or self._open(frame, threads, interval)
                 packets += encoder.encode(frame, paint)
                 if self._stopping.is_set() or self._closed:
                     return _Encoded(packets + encoder.flush(), whole=False)
-        return _Encoded(packets + encoder.flush(), whole=True)
+        return _Encoded(packets + encoder.flush() if encoder else [], whole=True)
+
+    def _open(self, first: Frame, threads: int, keyframe_interval: int) -> FrameEncoder:
+        encoding = self._writer.encoding
+        if first.picture.nv12() is not None:
+            encoding = encoding._replace(pixel_format="nv12")
+        return self._opener.submit(FrameEncoder, encoding, threads, keyframe_interval).result()

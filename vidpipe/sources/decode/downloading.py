@@ -6,8 +6,8 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from vidpipe.devices.cuda.launching import empty_pinned
-from vidpipe.records import Layout, Picture, Pixels
+from vidpipe.devices.cuda.launching import download, empty_pinned
+from vidpipe.records import Layout, Picture, Pixels, Surface
 from vidpipe.sources.decode.decoder import Decoded
 from vidpipe.sources.decode.nvdec import NvdecDecoder, RunDecoder, takes_runs
 from vidpipe.sources.decode.nvdec_sessions import Session, sessions_of
@@ -17,17 +17,14 @@ from vidpipe.sources.probe import VideoInfo
 
 
 class _Downloaded(Picture):
-    """Planes for an encoder to copy into its own.
+    """A frame in pinned memory, laid out as NVDEC gives it and as x264 works on it. So it need not be copied."""
 
-    Each of the interleaved chroma samples is the low byte of a 16-bit word. NumPy narrows those six times as fast as
-    it copies every second byte.
-    """
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.samples: Pixels = empty_pinned(layout.stored_bytes, np.uint8).reshape(-1, layout.width)
 
-    def __init__(self, layout: Layout, planes: tuple[Pixels, ...]) -> None:
-        self.layout, self.planes = layout, planes
-
-    def yuv420(self, matrix: str) -> tuple[Pixels, ...]:
-        return self.planes
+    def nv12(self) -> Pixels:
+        return self.samples
 
 
 class _UnlockedRunDecoder(RunDecoder):
@@ -53,7 +50,7 @@ class DownloadingDecoder:
         width, height = info.layout.shown
         colour = Colour(6 if info.colour.video_matrix == "bt601" else 1, full_range=False)
         self._as_encoded = yuv_layout(width, height, (1, 1), 8, colour, Presentation())
-        self._buffer: Any = None
+        self._picture: _Downloaded | None = None
         self._copied = cp.cuda.Event(block=True, disable_timing=True)  # any other wait would spin on a core
         self.errors = 0
 
@@ -69,27 +66,22 @@ class DownloadingDecoder:
     def _on_host(self, frames: Iterable[Decoded]) -> Iterator[Decoded]:
         for one in frames:
             picture = one.picture
-            if isinstance(picture, SurfacePicture):
-                is_plain = picture.layout == self._as_encoded and not picture.colour.transfer
-                picture = self._download(picture) if is_plain else picture.on_host()
+            if isinstance(picture, SurfacePicture) and picture.surface:
+                picture = self._download(picture.surface) if self._is_as_encoded(picture) else picture.on_host()
             yield one._replace(picture=picture)
         self.errors = self._decoder.errors
 
-    def _download(self, picture: SurfacePicture) -> Picture:
-        """In one copy, to pinned memory."""
+    def _download(self, surface: Surface) -> Picture:
+        self._picture = self._picture or _Downloaded(self._as_encoded)
+        download(self._picture.samples, surface.addresses[0], surface.stream.cuda)
+        self._copied.record(surface.stream.cuda)
+        self._copied.synchronize()
+        return self._picture
+
+    def _is_as_encoded(self, picture: SurfacePicture) -> bool:
+        """Whether it needs no conversion, and has no padding between its rows or planes."""
         layout, surface = picture.layout, picture.surface
         assert surface
-        base, size, stream = surface.addresses[0], size_of(surface, layout), surface.stream.cuda
-        if self._buffer is None or len(self._buffer) <= size:  # the last word reaches a byte further
-            self._buffer = empty_pinned(size + 1, np.uint8)
-        runtime = cp.cuda.runtime
-        runtime.memcpyAsync(self._buffer.ctypes.data, base, size, runtime.memcpyDeviceToHost, stream.ptr)
-        self._copied.record(stream)
-        self._copied.synchronize()
-        chroma = ((layout.height + 1) // 2, (layout.width + 1) // 2)
-        luma = np.ndarray((layout.height, layout.width), np.uint8, self._buffer, 0, (surface.pitches[0], 1))
-        blue, red = (
-            np.ndarray(chroma, "<u2", self._buffer, address - base, (surface.pitches[1], 2))
-            for address in surface.addresses[1:]
-        )
-        return _Downloaded(layout, (luma, blue, red))
+        is_even = not (layout.width % 2 or layout.height % 2)
+        is_packed = is_even and size_of(surface, layout) == layout.stored_bytes
+        return layout == self._as_encoded and is_packed and not picture.colour.transfer

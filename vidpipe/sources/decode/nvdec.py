@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from typing import Any
 
@@ -289,26 +290,29 @@ class Nvdec:
 
     def _check(self, live_key: Any) -> None:
         info = self._info
+        with info.open() if live_key is None else nullcontext() as container:
+            packets = packets_of(container, info.stream) if container else [live_key]
+            key = next((packet for packet in packets if packet.is_keyframe), None)
 
         def first_picture(decoder: Decoder) -> Picture | None:
-            with closing(decoder), info.open() if live_key is None else nullcontext() as container:
-                packets = packets_of(container, info.stream) if container else [live_key]
-                key = next((packet for packet in packets if packet.is_keyframe), None)
+            with closing(decoder):
                 pictures = [one.picture.keep() for one in decoder.decode(key)] if key else []
                 pictures += [one.picture.keep() for one in decoder.drain()]
             return pictures[0] if pictures else None
 
         hardware = self.decoder()
-        try:
-            found = first_picture(hardware)
-        except DeviceError:
-            raise
-        except Exception as error:
-            raise NvdecUnavailable(f"NVDEC did not start ({brief(error)})") from error
+        with ThreadPoolExecutor(1, "vidpipe-check") as beside:  # each takes 50 ms
+            by_ffmpeg = beside.submit(lambda: first_picture(CpuDecoder(info, 1)))
+            try:
+                found = first_picture(hardware)
+            except DeviceError:
+                raise
+            except Exception as error:
+                raise NvdecUnavailable(f"NVDEC did not start ({brief(error)})") from error
         what = f"{info.codec} {info.pixel_format} at {info.layout.width}x{info.layout.height}"
         if found is None or hardware.errors:
             raise NvdecUnavailable(f"this GPU does not decode {what}")
-        if (wanted := first_picture(CpuDecoder(info, 1))) is not None:
+        if (wanted := by_ffmpeg.result()) is not None:
             gain = wanted.layout.to_rgb[0]
             ours = found.planes[0][::7, ::7] * found.layout.to_rgb[0]
             if np.abs(ours - wanted.planes[0][::7, ::7] * gain).mean() > 1:

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from vidpipe.records import Layout, Orientation, Picture, Pixels
+from vidpipe.records import Layout, Orientation, Picture, Pixels, Storage
 from vidpipe.sources.decode.hdr import HLG, PQ, tone_map
 
 # AVColorSpace: the luma weights of red and blue, and swscale's name for that matrix
@@ -78,6 +78,7 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
     return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
 
+@functools.cache
 def planar_format(name: str) -> tuple[tuple[int, int], int] | None:
     """The chroma shifts and bit depth of a planar YUV format."""
     match = _PLANAR.fullmatch(name)
@@ -118,23 +119,34 @@ class HostPicture(Picture):
     HLG is made to look right on an ordinary screen, so the model gets it as it is. PQ is tone-mapped first.
     """
 
-    __slots__ = ("_colour", "_frame")
+    __slots__ = ("_colour", "_frame", "_in_place")
 
     def __init__(self, frame: av.VideoFrame, shown: Presentation, colour: Colour | None = None) -> None:
         self._frame, self._colour = frame, colour or Colour.of(frame)
-        if self._colour.transfer != PQ and (planar := planar_format(frame.format.name)):
+        planar = planar_format(frame.format.name) if self._colour.transfer != PQ else None
+        if planar:
             layout = yuv_layout(frame.width, frame.height, *planar, self._colour, shown)
-            super().__init__(layout, tuple(plane_array(frame, i, layout.sample_bytes) for i in range(3)))
         else:
             layout = Layout(frame.width, frame.height, orientation=shown.orientation, pixel_aspect=shown.pixel_aspect)
-            self.layout, self.surface = layout, None
+        self.layout, self.surface, self._in_place = layout, None, planar is not None
 
     def __getattr__(self, name: str) -> Any:
         """Converts when the planes are first read, so that frames which are skipped or dropped cost nothing."""
         if name != "planes":
             raise AttributeError(name)
-        self.planes = (_to_rgb(self._frame, self._colour, self._frame.width, self._frame.height),)
+        if self._in_place:
+            self.planes = tuple(plane_array(self._frame, index, self.layout.sample_bytes) for index in range(3))
+        else:
+            self.planes = (_to_rgb(self._frame, self._colour, self._frame.width, self._frame.height),)
         return self.planes
+
+    def channels(self) -> tuple[list[int], tuple[Storage, ...]]:
+        """Without NumPy, whose code a decoder has just pushed out of the processor's cache."""
+        if not self._in_place:
+            return super().channels()
+        planes, step = self._frame.planes[:3], self.layout.sample_bytes
+        storage = tuple([((one.height, one.width), (one.line_size, step), step) for one in planes])
+        return [one.buffer_ptr for one in planes], storage
 
     @property
     def matrix(self) -> str:
