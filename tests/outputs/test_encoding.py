@@ -40,7 +40,7 @@ def many_cores(monkeypatch):
     """Segments of 20 frames or more, three at a time. Gives the length of each that was encoded."""
     lengths, add = [], side_by_side.SideBySide.add
     monkeypatch.setattr(side_by_side, "cores", lambda: 12)
-    monkeypatch.setattr(side_by_side, "_CORES_FOR_EACH", 4)
+    monkeypatch.setattr(side_by_side, "_ENCODERS_FOR_A_CORE", 0.25)
     monkeypatch.setattr(annotated, "KEYFRAME_INTERVAL", 20)
     monkeypatch.setattr(side_by_side.SideBySide, "add", lambda *args: (lengths.append(args[2]), add(*args)))
     return lengths

@@ -127,8 +127,9 @@ def cpu_network_rate(rig: Rig, seconds: float) -> float:
         runtime = open_runtime(choice.runtime, engine.graph, spec, workload, bf16=choice.precision == "bf16")
 
         def infer() -> Iterator[int]:
+            call = runtime.bind(images)
             while True:
-                runtime(images)
+                call()
                 yield 1
 
         return parallel_rate(infer, at_once, seconds)

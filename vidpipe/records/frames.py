@@ -121,7 +121,7 @@ class Segment(NamedTuple):
     """Consecutive frames of a file, which can be decoded apart from all others."""
 
     times: list[float]
-    decode: Callable[[], Generator[Frame, None, None]]
+    decode: Callable[[bool], Generator[Frame, None, None]]  # takes whether to do it on the CPU, which starts sooner
 
 
 class Gap(NamedTuple):

@@ -53,7 +53,7 @@ def open_annotated(
             segments=again.segments,
             end=lambda: again.end,
             read_until=lambda: source.seconds or math.inf,  # a source that is only drawn on has not been read
-            on_nvdec=lambda: again.on_nvdec is not None,
+            on_nvdec=lambda: again.uses_nvdec,
             large=is_large(source.video.layout.shown),
         )
     else:

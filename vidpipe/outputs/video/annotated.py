@@ -57,7 +57,7 @@ class Footage(NamedTuple):
     segments: Callable[[int], Generator[Segment, None, None]] | None = None
     end: Callable[[], float | None] = lambda: None
     read_until: Callable[[], float] = lambda: math.inf  # by detection
-    on_nvdec: Callable[[], bool] = lambda: False  # whether its segments are decoded there
+    on_nvdec: Callable[[], bool] = lambda: False  # whether segments have been decoded there
     large: bool = False  # whether its frames take so much memory that detection must let go of its own first
 
 
@@ -187,7 +187,7 @@ class Annotated:
         """Does nothing where one encoder is as fast. Returns whether the video may go on after them."""
         if not (self._footage.segments and isinstance(writer, Mp4Writer) and encoders_for(writer.encoding) > 1):
             return True
-        encoders = SideBySide(writer, encoders_for(writer.encoding), self._stopping)
+        encoders = SideBySide(writer, encoders_for(writer.encoding), self._stopping, self._ended)
         with closing(self._footage.segments(KEYFRAME_INTERVAL)) as segments, closing(encoders):
             for segment in segments:
                 if self._plan(segment, encoders):
@@ -208,15 +208,17 @@ class Annotated:
             for time, promised in paints.items():
                 promised.set_result(paint := self._paint_at(time))
                 if paint and not started:
-                    encoders.add(self._with_paints(segment, paints), len(paints))
+                    encoders.add(self._with_paints(segment.decode(encoders.is_opening), paints), len(paints))
                     started = True
         finally:
             for promised in paints.values():
                 promised.cancel()  # or after a failure, the encoder would wait for ever
         return started
 
-    def _with_paints(self, segment: Segment, paints: _Paints) -> Generator[tuple[Frame, Paint], None, None]:
-        with closing(self.stopwatch.decoding(segment.decode())) as frames:
+    def _with_paints(
+        self, decoded: Generator[Frame, None, None], paints: _Paints
+    ) -> Generator[tuple[Frame, Paint], None, None]:
+        with closing(self.stopwatch.decoding(decoded)) as frames:
             for frame in frames:
                 if paint := paints[frame.time].result():
                     encoding_from = perf_counter()

@@ -21,7 +21,9 @@ from vidpipe.records import Frame
 from vidpipe.system.host import cores, give_way
 
 _FEWEST_CORES = 8  # x264's own threads fill fewer
-_CORES_FOR_EACH = 2  # an encoder looks ahead in one thread, which has a third of its work
+_ENCODERS_FOR_A_CORE = 0.75  # each stands still while its next frames are fetched, and fewer would leave cores idle
+_OPENING = 2  # segments that have the machine to themselves, while detection is getting ahead
+_POLL = 0.02  # seconds
 _THREADS_FOR_A_CORE = 3  # x264's threads often wait for each other's rows
 _MOST_PIXELS = 12 * 1920 * 1080  # of the frames that are encoded at once; each encoder keeps dozens
 
@@ -30,7 +32,7 @@ def encoders_for(encoding: Encoding) -> int:
     """How many segments to encode at once."""
     if encoding.size is None or encoding.encoder.gpu is not None or cores() < _FEWEST_CORES:
         return 1
-    return max(1, min(cores() // _CORES_FOR_EACH, _MOST_PIXELS // math.prod(encoding.size)))
+    return max(1, min(int(cores() * _ENCODERS_FOR_A_CORE), _MOST_PIXELS // math.prod(encoding.size)))
 
 
 class _Encoded(NamedTuple):
@@ -42,12 +44,14 @@ class SideBySide:
     """Encoders that work on consecutive segments, whose packets go to `writer` in order.
 
     Once `stopping` is set, the video ends at the frame that the earliest segment has reached, or at its first.
+    `detected` is set when no more results will come.
     """
 
-    def __init__(self, writer: Mp4Writer, encoders: int, stopping: threading.Event) -> None:
+    def __init__(self, writer: Mp4Writer, encoders: int, stopping: threading.Event, detected: threading.Event) -> None:
         self.discarded = 0  # frames that were encoded after that one
         self._writer = writer
         self._stopping = stopping
+        self._detected = detected
         self._encoders = encoders
         self._added = 0  # segments
         self._frames_left = round(writer.encoding.seconds * writer.encoding.rate)  # as far as that is known
@@ -58,8 +62,17 @@ class SideBySide:
         self._broken_off = False
         self._closed = False
 
+    @property
+    def is_opening(self) -> bool:
+        """Whether the next segment will find cores that have nothing to do."""
+        return self._added < _OPENING
+
     def add(self, frames: Generator[tuple[Frame, Paint], None, None], count: int) -> None:
         """`frames` is read in another thread, whose warnings reach the run."""
+        # A short video's detection soon leaves its decoders to the encoders. New ones would hold it up as they start.
+        while self._added == _OPENING and self._pending and not self._pending[0].done():
+            if self._detected.wait(_POLL):
+                break
         while self._pending and (len(self._pending) >= 2 * self._encoders or self._pending[0].done()):
             self._write_earliest()
         threads = self._threads_for(count)
@@ -78,9 +91,9 @@ class SideBySide:
         self._opener.shutdown()
 
     def _threads_for(self, count: int) -> int:
-        # Segments run in waves. The last may have fewer, and they still have to fill the machine.
-        segments_left = math.ceil(self._frames_left / count) if self._frames_left > 0 else self._encoders
-        at_once = min(self._encoders, self._added % self._encoders + segments_left)
+        """The first and the last segments run beside few others, and still have to fill the machine."""
+        later = max(0, math.ceil(self._frames_left / count) - 1) if self._frames_left > 0 else self._encoders
+        at_once = min(self._encoders, 3 + self._added if self.is_opening else 5 + 2 * later)
         return min(cores(), _THREADS_FOR_A_CORE * cores() // at_once)
 
     def _write_earliest(self) -> None:

@@ -29,7 +29,8 @@ class SecondPass:
     """
 
     def __init__(self, info: VideoInfo, selection: Selection, on_nvdec: Callable[[], Decoder] | None = None) -> None:
-        self.on_nvdec = on_nvdec
+        self.uses_nvdec = False  # whether a segment has been given to it, and none has failed
+        self._on_nvdec = on_nvdec
         self._info = info
         self._selection = selection
         self._demuxer = Demuxer(info, selection)
@@ -75,9 +76,10 @@ class SecondPass:
     def _on_cpu(self) -> Decoder:
         return CpuDecoder(self._info, self._threads)
 
-    def _decode_segment(self, steps: list[Step]) -> Generator[Frame, None, None]:
+    def _decode_segment(self, steps: list[Step], on_cpu: bool) -> Generator[Frame, None, None]:
         given = -1
-        if on_nvdec := self.on_nvdec:
+        if not on_cpu and (on_nvdec := self._on_nvdec):
+            self.uses_nvdec = True
             try:
                 with closing(self._decode(steps, on_nvdec)) as frames:
                     for frame in frames:
@@ -85,7 +87,8 @@ class SecondPass:
                         yield frame
                 return
             except (DeviceError, MemoryError) as error:
-                self.on_nvdec = None
+                self._on_nvdec = None
+                self.uses_nvdec = False
                 warn(f"NVDEC failed on the frames for the annotated video, so the CPU decodes them: {brief(error)}.")
         with closing(self._decode(steps, self._on_cpu)) as frames:
             yield from (frame for frame in frames if frame.sequence > given)
