@@ -217,11 +217,11 @@ def test_nvenc_encodes_or_is_refused(ssd, clip, tmp_path):
 def test_segments_come_from_nvdec_and_go_on_without_it(ssd, tmp_path, many_cores, monkeypatch):
     class Failing(CpuDecoder):
         def decode(self, packet):
-            if packet is not None and packet.pts == 70:
+            if packet is not None and packet.pts == 130:
                 raise DeviceError("cuda:0 ran out of memory")
             return super().decode(packet)
 
-    source = make_clip(tmp_path / "a.mp4", 120, size=SMALL)
+    source = make_clip(tmp_path / "a.mp4", 170, size=SMALL)
     with command_run(source, model=ssd, output=tmp_path / "out.mp4", every=10, draw=False) as run:
         opened = run.producer.setup.sources[0]
         opened.downloading_decoder = lambda: Failing(opened.info, 1)

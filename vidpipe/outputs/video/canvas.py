@@ -1,18 +1,20 @@
 """Something to draw on: an RGB array, or the YUV planes of a video frame. Coordinates are the picture's pixels."""
 
 import functools
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidpipe.outputs.video.kernels import native
-from vidpipe.outputs.video.kernels.planes import PLANE
+from vidpipe.outputs.video.kernels.planes import OUTLINE, PASTE, PIXELATE, PLANE, STROKE
 from vidpipe.records import Pixels
 
 Colour = tuple[int, ...]  # RGB
-Points = NDArray[np.float64]  # [n, 2]
+Points = Iterable[Sequence[float]]  # each with its x and y
 
 _LUMA_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}  # of red and blue
 
@@ -30,26 +32,48 @@ class Canvas:
         self._planes = planes if matrix else _channels(planes[0])
         self._table = _describe(self._planes, (0, 1, 1) if matrix else (0, 0, 0))
         self._address = self._table.ctypes.data
-        self._kernels = native.load()
+        self._draw = native.load().draw
+        self._commands: list[float] = []
+        self._patches: list[Canvas] = []  # that those refer to
+        self._gathering = False
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """The block's drawing is done at its end, in one call. Among busy threads, each call waits for the GIL."""
+        was_gathering, self._gathering = self._gathering, True
+        try:
+            yield
+        finally:
+            self._gathering = was_gathering
+            self._carry_out()
 
     def outline(self, left: int, top: int, right: int, bottom: int, line: int, colour: Colour) -> None:
         """A rectangle's sides, on its inside."""
-        self._kernels.outline(self._address, left, top, right, bottom, line, _packed(colour, self.matrix))
+        self._command(OUTLINE, left, top, right, bottom, line, _packed(colour, self.matrix))
 
     def paste(self, patch: "Canvas", left: int, top: int) -> None:
         """`patch` must have the same matrix."""
-        self._kernels.paste(self._address, patch._address, left, top)
+        self._patches.append(patch)
+        self._command(PASTE, patch._address, left, top)
 
     def stroke(self, paths: Sequence[Points], line: int, colour: Colour) -> None:
-        starts, ends = np.concatenate([one[:-1] for one in paths]), np.concatenate([one[1:] for one in paths])
-        segments = np.ascontiguousarray(np.concatenate([starts, ends], axis=1), np.float64).reshape(-1, 4)
-        self._kernels.stroke(self._address, segments.ctypes.data, len(segments), line, _packed(colour, self.matrix))
+        for points in paths:
+            self._command(STROKE, line, _packed(colour, self.matrix), *[value for x, y in points for value in (x, y)])
 
     def pixelate(self, areas: Sequence[Sequence[int]]) -> None:
         """Leaves at most 4 by 6 flat cells of each: left, top, right and bottom."""
-        if areas:
-            table = np.array(areas, np.int64).reshape(-1, 4)
-            self._kernels.pixelate(self._address, table.ctypes.data, len(table))
+        for left, top, right, bottom in areas:
+            self._command(PIXELATE, left, top, right, bottom)
+
+    def _command(self, kind: int, *numbers: float) -> None:
+        self._commands += (kind, len(numbers), *numbers)
+        self._carry_out()
+
+    def _carry_out(self) -> None:
+        if self._commands and not self._gathering:
+            commands, self._commands = array("d", self._commands), []
+            self._draw(self._address, *commands.buffer_info())
+            self._patches.clear()
 
 
 def canvas_of(rgb: Pixels, matrix: str | None) -> Canvas:

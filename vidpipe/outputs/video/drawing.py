@@ -8,7 +8,9 @@ import numpy as np
 
 from vidpipe.outputs.video.canvas import Canvas, Colour, canvas_of
 from vidpipe.outputs.video.lettering import ink, printable
-from vidpipe.records import Detections, Pixels
+from vidpipe.records import Detections, Pixels, names_of, rows_of
+
+_FARTHEST = 1 << 20  # pixels; a caller may have put a box anywhere
 
 
 @functools.cache
@@ -50,14 +52,15 @@ def jpeg(image: Pixels, longest_side: int = 65500) -> bytes:
     return out.getvalue()
 
 
-def draw_boxes(canvas: Canvas, found: Detections) -> None:
-    line, grid = line_width(canvas), canvas.grid
-    boxes = ((found.boxes / grid).round().astype(int).clip(0) * grid).tolist()
-    titles = [
-        f"{label} #{track}" if track else f"{label} {score:.0%}"
-        for label, score, track in zip(found.labels, found.scores.tolist(), found.track_ids.tolist(), strict=True)
-    ]
-    each = list(zip(boxes, map(colour_of, found.class_ids.tolist()), titles, strict=True))[::-1]
+def draw_boxes(canvas: Canvas, found: Detections, across: float = 1.0, down: float = 1.0) -> None:
+    """`across` and `down` take the boxes to pixels."""
+    line, grid, names = line_width(canvas), canvas.grid, names_of(found)
+    each = []
+    for x1, y1, x2, y2, score, kind, track, _ in reversed(rows_of(found).tolist()):
+        sides = x1 * across, y1 * down, x2 * across, y2 * down
+        box = [round(min(side, _FARTHEST) / grid) * grid if side > 0 else 0 for side in sides]
+        title = f"{names[int(kind)]} #{track:.0f}" if track else f"{names[int(kind)]} {score:.0%}"
+        each.append((box, colour_of(int(kind)), title))
     for (x1, y1, x2, y2), colour, _ in each:
         canvas.outline(x1, y1, x2, y2, line, colour)
     for (x1, y1, _, _), colour, title in each:  # labels go over every outline, and the best one goes last
@@ -66,5 +69,7 @@ def draw_boxes(canvas: Canvas, found: Detections) -> None:
 
 def draw(image: Pixels, found: Detections) -> Pixels:
     """Draws on the RGB `image` in place."""
-    draw_boxes(Canvas(image), found)
+    canvas = Canvas(image)
+    with canvas.at_once():
+        draw_boxes(canvas, found)
     return image

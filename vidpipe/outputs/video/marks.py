@@ -72,7 +72,8 @@ class Trails:
 
     def after(self, overlay: Overlay) -> list[tuple[int, Points]]:
         """The trails of that result's boxes. Results must come in order."""
-        time, trails = overlay.time, []
+        time = overlay.time
+        trails: list[tuple[int, Points]] = []
         for track, feet in list(self._feet.items()):
             while feet and not time - _TRAIL <= feet[0][0] <= time:
                 feet.popleft()
@@ -84,7 +85,7 @@ class Trails:
             feet = self._feet.setdefault(row[TRACK], deque())
             now = (time, *foot_of(row))
             if feet and i < overlay.strong:
-                trails.append((int(row[CLASS]), np.array([*feet, now])[:, 1:]))
+                trails.append((int(row[CLASS]), [foot[1:] for foot in (*feet, now)]))
             if not feet or time - feet[-1][0] >= _TRAIL_STEP:
                 feet.append(now)
         return trails

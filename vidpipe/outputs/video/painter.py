@@ -1,18 +1,17 @@
 """Puts one source's marks on its pictures: blur, lines, zones, trails, boxes, crossings and tallies."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
-from vidpipe.outputs.video.canvas import Canvas, Points
+from vidpipe.outputs.video.canvas import Canvas
 from vidpipe.outputs.video.drawing import caption, colour_of, draw_boxes, line_width, text_height
 from vidpipe.outputs.video.hiding import Rectangles
 from vidpipe.outputs.video.lettering import warn_of_missing_letters
 from vidpipe.outputs.video.marks import Marks
 from vidpipe.records import Detections
-from vidpipe.records.columns import BOX, CLASS
+from vidpipe.records.columns import CLASS
 from vidpipe.settings.fields import Settings
 from vidpipe.system.host import opencv
 
@@ -22,9 +21,10 @@ _RING = np.array([(math.cos(turn), math.sin(turn)) for turn in np.linspace(0, 2 
 
 def hide(canvas: Canvas, rectangles: Rectangles) -> None:
     areas = []
-    for x1, y1, x2, y2 in (rectangles * ((canvas.width, canvas.height) * 2)).tolist():
+    width, height = canvas.width, canvas.height
+    for x1, y1, x2, y2 in rectangles.tolist():
         if x1 < x2 and y1 < y2:  # or else it is off the picture
-            areas.append((int(x1), int(y1), math.ceil(x2), math.ceil(y2)))
+            areas.append((int(x1 * width), int(y1 * height), math.ceil(x2 * width), math.ceil(y2 * height)))
     canvas.pixelate(areas)
 
 
@@ -50,25 +50,16 @@ class Painter:
             warn_of_missing_letters(name)
 
     def paint(self, canvas: Canvas, marks: Marks) -> None:
-        hide(canvas, marks.hidden)
-        if not self._settings.draw:
-            return
-        self.draw_shapes(canvas)
-        size = (canvas.width, canvas.height)
-        by_class: defaultdict[int, list[Points]] = defaultdict(list)
-        for kind, points in marks.trails:
-            by_class[kind].append(points * size)
-        for kind, trails in by_class.items():
-            canvas.stroke(trails, line_width(canvas), colour_of(kind))
-        if len(marks.boxes):
-            rows = marks.boxes.copy()
-            rows[:, BOX] *= size * 2
-            draw_boxes(canvas, Detections(rows, self._labels))
-        self._draw_counts(canvas, marks)
+        with canvas.at_once():
+            hide(canvas, marks.hidden)
+            if self._settings.draw:
+                self.draw_shapes(canvas)
+                self._draw_objects(canvas, marks)
+                self._draw_counts(canvas, marks)
 
     def draw_shapes(self, canvas: Canvas) -> None:
         """The source's zones and lines. A line has a tick on its `in` side."""
-        size, line = np.array([canvas.width, canvas.height]), line_width(canvas)
+        size, line = (canvas.width, canvas.height), line_width(canvas)
         for name, points in self._settings.zones:
             outline = np.array([*points, points[0]]) * size
             canvas.stroke([outline], line, _ZONE)
@@ -76,8 +67,14 @@ class Painter:
         for name, points in self._settings.lines:
             start, end = ends = np.array(points) * size
             middle, across = (start + end) / 2, (end - start)[::-1] * (-1, 1) / np.hypot(*(end - start))
-            canvas.stroke([ends, np.array([middle, middle + across * size.min() / 25])], line, _LINE)
+            canvas.stroke([ends, np.array([middle, middle + across * min(size) / 25])], line, _LINE)
             caption(canvas, name, start[0], start[1], _LINE)
+
+    def _draw_objects(self, canvas: Canvas, marks: Marks) -> None:
+        width, height, line = canvas.width, canvas.height, line_width(canvas)
+        for kind, points in marks.trails:
+            canvas.stroke([[(x * width, y * height) for x, y in points]], line, colour_of(kind))
+        draw_boxes(canvas, Detections(marks.boxes, self._labels), width, height)
 
     def _draw_counts(self, canvas: Canvas, marks: Marks) -> None:
         radius = 0.7 * text_height(canvas.width, canvas.height)

@@ -59,6 +59,7 @@ class SideBySide:
         self._opener = ThreadPoolExecutor(1, "vidpipe-x264", give_way)
         self._pool = ThreadPoolExecutor(encoders, "vidpipe-encode")
         self._pending: deque[Future[_Encoded]] = deque()
+        self._any_done = threading.Event()
         self._broken_off = False
         self._closed = False
 
@@ -69,16 +70,13 @@ class SideBySide:
 
     def add(self, frames: Generator[tuple[Frame, Paint], None, None], count: int) -> None:
         """`frames` is read in another thread, whose warnings reach the run."""
-        # A short video's detection soon leaves its decoders to the encoders. New ones would hold it up as they start.
-        while self._added == _OPENING and self._pending and not self._pending[0].done():
-            if self._detected.wait(_POLL):
-                break
         while self._pending and (len(self._pending) >= 2 * self._encoders or self._pending[0].done()):
             self._write_earliest()
         threads = self._threads_for(count)
         self._frames_left -= count
-        encode = partial(self._encode, frames, count, threads, is_first=not self._added)
+        encode = partial(self._encode, frames, count, threads, self._added)
         self._pending.append(self._pool.submit(copy_context().run, encode))
+        self._pending[-1].add_done_callback(lambda _: self._any_done.set())
         self._added += 1
 
     def finish(self) -> None:
@@ -105,9 +103,11 @@ class SideBySide:
         self._broken_off |= not whole
 
     def _encode(
-        self, frames: Generator[tuple[Frame, Paint], None, None], count: int, threads: int, *, is_first: bool
+        self, frames: Generator[tuple[Frame, Paint], None, None], count: int, threads: int, number: int
     ) -> _Encoded:
-        if self._stopping.is_set() and not is_first:
+        if number >= _OPENING:
+            self._await_opening()
+        if (self._stopping.is_set() and number) or self._closed:
             return _Encoded([], whole=False)
         intervals = max(1, count // KEYFRAME_INTERVAL)  # so that no short one is left over
         interval = max(KEYFRAME_INTERVAL, -(-count // intervals))
@@ -119,6 +119,11 @@ class SideBySide:
                 if self._stopping.is_set() or self._closed:
                     return _Encoded(packets + encoder.flush(), whole=False)
         return _Encoded(packets + encoder.flush() if encoder else [], whole=True)
+
+    def _await_opening(self) -> None:
+        """A short video's detection soon leaves its decoders free. New ones would hold it up while they start."""
+        while not (self._detected.is_set() or self._any_done.wait(_POLL)):
+            pass
 
     def _open(self, first: Frame, threads: int, keyframe_interval: int) -> FrameEncoder:
         encoding = self._writer.encoding

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 
 
 class Native(NamedTuple):
-    """The entries of compiling.py. Their arguments are addresses, and then whole numbers."""
+    """The entry of compiling.py. It takes the addresses of the planes and of the commands, and their length."""
 
-    outline: Callable[..., None]
-    paste: Callable[..., None]
-    stroke: Callable[..., None]
-    pixelate: Callable[..., None]
+    draw: Callable[[int, int, int], None]
     engine: Any  # owns the code's memory
 
 
@@ -22,10 +19,4 @@ def load() -> Native:
     from vidpipe.system.native.loading import entry, load_engine
 
     engine = load_engine(Kernels("drawing", "the drawing kernels", Path(__file__).parent, f"{__package__}.compiling"))
-    return Native(
-        entry(engine, "outline", 1, 6, counts=False, frees_the_gil=False),
-        entry(engine, "paste", 2, 2, counts=False, frees_the_gil=False),
-        entry(engine, "stroke", 2, 3, counts=False, frees_the_gil=True),
-        entry(engine, "pixelate", 2, 1, counts=False, frees_the_gil=True),
-        engine,
-    )
+    return Native(entry(engine, "draw", 2, 1, counts=False, frees_the_gil=True), engine)

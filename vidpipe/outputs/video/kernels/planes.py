@@ -1,4 +1,4 @@
-"""How the kernels are given a picture: as three planes. Those of RGB are its channels."""
+"""How the kernels are given a picture, as three planes, and what to draw on it. The planes of RGB are its channels."""
 
 import numpy as np
 
@@ -12,3 +12,9 @@ PLANE = np.dtype(
         ("shift", np.int64),  # the log2 of its subsampling
     ]
 )
+
+# A list of commands is a row of floats. Each begins with its kind, and the count of the numbers that follow:
+PIXELATE = 0  # left, top, right, bottom
+OUTLINE = 1  # left, top, right, bottom, line, colour
+PASTE = 2  # the address of the patch's planes, left, top
+STROKE = 3  # line, colour, and the x and y of each point

@@ -8,20 +8,32 @@ from numba.extending import intrinsic
 from vidpipe.system.native.jit import compiled
 
 
-@intrinsic
-def _bytes_at(_typing: Any, address: Any) -> Any:
-    pointer = types.CPointer(types.uint8)  # type: ignore[no-untyped-call]
+def pointer_to(kind: Any) -> Any:
+    """A compiled function that turns an address into such a pointer."""
+    pointer = types.CPointer(kind)  # type: ignore[no-untyped-call]
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
-    return pointer(address), generate
+    return intrinsic(lambda _typing, address: (pointer(address), generate))
+
+
+_bytes_at, _words_at = pointer_to(types.uint8), pointer_to(types.uint16)
 
 
 @compiled
 def row_of(plane: Any, y: int) -> Any:
     """Its sample `x` is at `x * plane.step`."""
-    return _bytes_at(plane.address + y * plane.pitch)  # type: ignore[call-arg]
+    return _bytes_at(plane.address + y * plane.pitch)
+
+
+@compiled
+def _words_of(plane: Any, y: int, left: int, right: int) -> tuple[Any, int]:
+    """Interleaved chroma samples are the low bytes of words, and so can be worked on many at a time.
+
+    Gives those words, and the sample up to which they go. The last is left out, since its word may end outside.
+    """
+    return _words_at(plane.address + y * plane.pitch), max(left, right - 1) if plane.step == 2 else left
 
 
 @compiled
@@ -29,8 +41,11 @@ def fill(plane: Any, left: int, top: int, right: int, bottom: int, value: int) -
     """The area must lie inside the plane."""
     step = plane.step
     for y in range(top, bottom):
+        words, rest = _words_of(plane, y, left, right)
+        for x in range(left, rest):
+            words[x] = words[x] & 0xFF00 | value
         row = row_of(plane, y)
-        for x in range(left, right):
+        for x in range(rest, right):
             row[x * step] = value
 
 

@@ -59,10 +59,11 @@ def _segment(plane: Any, x1: float, y1: float, x2: float, y2: float, line: float
 
 
 @compiled
-def stroke(planes: Any, segments: Any, line: int, colour: int) -> None:
+def stroke(planes: Any, points: Any, line: int, colour: int) -> None:
+    """`points` holds the x and y of one after another."""
     for i in range(3):
         plane, value = planes[i], colour >> 8 * i & 255
         scale = 1 / (1 << plane.shift)
-        for j in range(len(segments)):
-            x1, y1, x2, y2 = segments[j, 0], segments[j, 1], segments[j, 2], segments[j, 3]
+        for j in range(0, len(points) - 2, 2):
+            x1, y1, x2, y2 = points[j], points[j + 1], points[j + 2], points[j + 3]
             _segment(plane, x1 * scale, y1 * scale, x2 * scale, y2 * scale, line * scale, value)
