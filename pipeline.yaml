@@ -77,6 +77,7 @@ discovery_prefix: homeassistant # Home Assistant's MQTT discovery prefix.
 sources: {}             # By name: an address, or `url` with `user`, `password` and settings of its own.
 reload: false           # Apply changes to the settings file while running: cameras, shapes and rules.
 max_age: auto           # A live frame that has waited longer is dropped; auto is 1s, and no limit for stdin.
+processes: auto         # How many processes the cameras are shared among; auto is 1, or more for over 48 cameras on a large GPU.
 timeout: 5s             # A camera that sends no picture for this long is down.
 transport: tcp          # How RTSP is carried: tcp or udp.
 ca_file: none           # A PEM file of the authority that signed a camera's, broker's or webhook's TLS certificate.

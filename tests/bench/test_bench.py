@@ -1,18 +1,22 @@
 """That the benchmarks run and do their sums right. No test here looks at a speed."""
 
 import json
+import os
 
+import av
 import numpy as np
 import pytest
 
+from tests.support.clips import numbered_frame
 from tests.support.detectors import make_detector
+from vidpipe.bench.clips import encode
 from vidpipe.bench.figures import Figure
 from vidpipe.bench.peers import architecture_of
 from vidpipe.bench.resize_matrix import ResizeBench, bytes_moved
 from vidpipe.bench.rig import rate_of
 from vidpipe.detection.agreement import agreement
 from vidpipe.devices.selection import select_device
-from vidpipe.system.host import opencv
+from vidpipe.system.host import cores, opencv
 
 
 @pytest.mark.skipif(not opencv(), reason="the plain loop needs OpenCV")
@@ -58,6 +62,21 @@ def test_a_yolos_peers_get_the_network_that_it_names(tmp_path, description, arch
         architecture_of(make_detector(tmp_path / "m.onnx", "yolov8", metadata={"description": description}))
         == architecture
     )
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity") or cores() < 2, reason="it needs Linux and two cores")
+def test_a_generated_clip_is_the_same_on_any_number_of_cores(tmp_path):
+    def made(name):
+        frames = (av.VideoFrame.from_ndarray(numbered_frame(number), "rgb24") for number in range(20))
+        encode(tmp_path / name, frames, (384, 288), 30, b="200k")
+        return (tmp_path / name).read_bytes()
+
+    allowed, on_all = os.sched_getaffinity(0), made("all.mp4")
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert made("one.mp4") == on_all
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def test_targets_can_be_missed():

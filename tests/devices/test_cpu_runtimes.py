@@ -59,6 +59,16 @@ def test_openvino_gives_onnx_runtimes_boxes(ssd):
     np.testing.assert_allclose(rows_of(detect_with(theirs, numbered_frame(5))), wanted, atol=0.02)
 
 
+@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
+def test_a_slot_that_is_used_again_gives_each_picture_its_own_boxes(ssd, runtime):
+    model = load(ssd, runtime=runtime, precision="fp32")
+    pictures = [Picture(Layout(384, 288), (numbered_frame(number),)) for number in (5, 6, 7, 5)]
+    one_by_one = [model.detect([model.resize(picture)]) for picture in pictures]
+    assert len(model.engine._slots._free) == 1
+    np.testing.assert_array_equal(np.concatenate(one_by_one), model.detect(list(map(model.resize, pictures))))
+    assert len({rows.tobytes() for rows in one_by_one}) == 3
+
+
 @pytest.mark.parametrize("tiles", ["auto", "2x2"])
 def test_frames_that_are_finished_together_keep_their_own_boxes(ssd, tiles):
     model = load(ssd, runtime="openvino", precision="fp32", tiles=tiles)

@@ -1,4 +1,5 @@
 import threading
+from fractions import Fraction
 from itertools import pairwise
 
 import av
@@ -13,12 +14,15 @@ from vidpipe.devices.cuda.driver import DriverInfo, Gpu, survey
 from vidpipe.errors import DeviceError
 from vidpipe.outputs.video import annotated, encoders, side_by_side
 from vidpipe.outputs.video.encoders import Encoder, choose_encoder, fault_of
+from vidpipe.outputs.video.encoding import Encoding, FrameEncoder
+from vidpipe.outputs.video.following import Follower
 from vidpipe.outputs.video.mp4 import Mp4Writer
 from vidpipe.outputs.video.painter import Painter
+from vidpipe.records import Frame, Layout, Picture
 from vidpipe.run.phases import Phases, whole_bottleneck
 from vidpipe.settings.fields import load_settings
 from vidpipe.sources.decode.decoder import CpuDecoder
-from vidpipe.sources.decode.pictures import HostPicture
+from vidpipe.sources.decode.pictures import HostPicture, Presentation
 from vidpipe.sources.file import second_pass
 from vidpipe.sources.opening import first_picture
 
@@ -78,6 +82,42 @@ def test_segments_are_drawn_on_as_one_encoders_frames_are(ssd, tmp_path, many_co
     monkeypatch.setattr(side_by_side, "cores", lambda: 2)
     in_sequence, bare = pictures("sequence.mp4"), pictures("bare.mp4", draw=False)
     assert np.abs(in_segments - in_sequence).max() < 30 < np.abs(in_segments - bare).max(axis=(1, 2)).min()
+
+
+def test_interleaved_frames_make_the_same_video_as_planes(tmp_path):
+    class Interleaved(Picture):
+        def nv12(self):
+            return samples
+
+    def paint(canvas):
+        canvas.outline(10, 10, 160, 120, 4, (255, 0, 0))
+        canvas.pixelate([(61, 33, 160, 120)])
+
+    def encoded(pixel_format, interleaved):
+        encoder = FrameEncoder(Encoding(Encoder(), Fraction(25), SMALL, "bt601", pixel_format=pixel_format), 1)
+        packets = []
+        for number, (time, frame) in enumerate(plainly_decoded(source)):
+            samples[:] = frame.reformat(format="nv12").to_ndarray()
+            picture = Interleaved(Layout(*SMALL)) if number in interleaved else HostPicture(frame, Presentation())
+            packets += encoder.encode(Frame(number, number, time, picture), paint)
+        return b"".join(map(bytes, packets + encoder.flush()))
+
+    source, samples = make_clip(tmp_path / "a.mp4", 12, size=SMALL), np.empty((180, 160), np.uint8)
+    assert encoded("nv12", range(8)) == encoded("yuv420p", ())  # NVDEC may give way to the CPU within a segment
+
+
+def test_an_encoder_follows_its_segments_results_and_ends_if_they_fail(ssd, tmp_path, many_cores, monkeypatch):
+    source, painted, marks_at = make_clip(tmp_path / "a.mp4", 90, size=SMALL), threading.Event(), Follower.marks_at
+
+    def fail_once_drawing_has_begun(self, time):
+        if time > 0.2:
+            raise KeyError(painted.wait(60))
+        return marks_at(self, time)
+
+    monkeypatch.setattr(Painter, "paint", lambda *_: painted.set())
+    monkeypatch.setattr(Follower, "marks_at", fail_once_drawing_has_begun)
+    with pytest.raises(KeyError, match="True"):
+        annotate(source, ssd, tmp_path / "out.mp4", every=10)
 
 
 def test_what_cannot_be_cut_is_encoded_in_sequence(ssd, tmp_path, many_cores, monkeypatch):

@@ -160,6 +160,28 @@ def test_spare_workers_join_after_the_first_frames_or_not_at_all(count, shares_t
     assert count < 100 or begun_at[3] < count
 
 
+@pytest.mark.parametrize("decoders, idle, handed_over", [(8, 0, False), (8, 6, True), (4, 0, True)])
+def test_decoders_hand_frames_over_only_to_spare_cores(decoders, idle, handed_over):
+    """Only each decoder's first frame counts, since one that ends leaves a core."""
+    firsts, started, threads = range(0, 10 * decoders, 10), threading.Barrier(decoders), []
+
+    class Watched(Echo):
+        detect_threads = 8
+
+        def detect(self, inputs):
+            if inputs[0] - 1 in firsts:
+                threads.append(threading.current_thread().name.split("-")[1])
+                until(lambda: len(threads) == decoders)
+            return inputs
+
+    source = Numbers(400, decoders, step=lambda number: number in firsts and started.wait(60))
+    source.idle_workers = idle
+    pipeline, (seen,) = run([source], Watched(1))
+    assert [(one.frame, one.scores[0]) for one in seen] == [(i, i + 1) for i in range(400)]
+    assert ("detect" in threads) == handed_over
+    assert pipeline.inferred == 400
+
+
 @pytest.mark.parametrize("decoders, stage", [(1, "resize"), (4, "decode")])
 def test_many_decoders_resize_their_own_frames(decoders, stage):
     threads = set()

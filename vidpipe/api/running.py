@@ -167,12 +167,13 @@ def _start(
     if pixel_budget != 0:
         inputs = [reading_fewer_parts(one) for one in inputs]
     settings = _without_unusable(settings, inputs, keywords)
+    settings = replace(settings, processes=settings.processes or 1)  # a caller's results keep their pixels at hand
     run = Run(
         lambda: Detection.for_inputs(inputs, settings, loaded=loaded, also_read=_paths(config), reloader=reloader)
     )
 
     setup = run.producer.setup
-    for stage, place in setup.placement.items():
+    for stage, place in run.producer.placement.items():
         logger.info("%s: %s", stage, place)
     for source in setup.sources:
         source.keep_packets()  # for `image`
@@ -186,7 +187,7 @@ def _without_unusable(settings: Settings, inputs: Sequence[Input], keywords: Run
     """A file that was written for a site's cameras may ask for outputs that these sources cannot have."""
     unusable: dict[str, str] = {}
     if not inputs[0].live:
-        unusable |= dict.fromkeys(("roll", "max_disk", "reload"), "no source is live")
+        unusable |= dict.fromkeys(("roll", "max_disk", "reload", "processes"), "no source is live")
     if not any(own.lines or own.zones for own in (settings.for_source(one.name) for one in inputs)):
         unusable |= dict.fromkeys(("counts", "thumbnails"), "there is no line or zone")
     left_out: dict[str, Any] = {}

@@ -119,7 +119,7 @@ class Worker:
                 return
             run = Run(partial(self._detection, files))
             run.on_results = lambda i, results: files[i].checkpoint.write(results, files[i].source.faults)
-            pipeline = run.producer.pipeline
+            pipeline = run.producer.own_pipeline
             self._running, self._finished = (pipeline, files), set()
             with closing(run):
                 self._finish_each(run, files)
@@ -140,7 +140,7 @@ class Worker:
 
     def _finish_each(self, run: Run[Detection], files: Sequence[_Open]) -> None:
         """Executes the run, and finishes each file as soon as its last frame is in."""
-        pipeline = run.producer.pipeline
+        pipeline = run.producer.own_pipeline
 
         def end(index: int) -> None:
             files[index].whole(pipeline.ledgers[index]).check(files[index].task.key)

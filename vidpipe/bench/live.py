@@ -20,9 +20,10 @@ from vidpipe.bench.figures import Figure
 from vidpipe.bench.rig import Rig, rate_of
 from vidpipe.bench.rtsp import Site, site
 from vidpipe.bench.tracking import RULES
-from vidpipe.pipeline.runner import Pipeline
+from vidpipe.pipeline.threaded import BasePipeline
 from vidpipe.pipeline.timing import Latency, percentile
 from vidpipe.records import FrameResult
+from vidpipe.run.shards.link import WORKER
 from vidpipe.settings import shapes
 from vidpipe.sources.live import relay
 from vidpipe.sources.live.camera import DEFAULT_MAX_AGE
@@ -36,7 +37,7 @@ _IDLE_CYCLE = 12  # seconds, in a tenth of which something moves
 
 
 class _Watched(NamedTuple):
-    pipeline: Pipeline
+    pipeline: BasePipeline
     times: list[list[float]]  # when each camera's results came
 
     def measure(self, seconds: float) -> tuple[list[Any], list[Latency]]:
@@ -101,16 +102,16 @@ def _capacity(rig: Rig, cameras: Site) -> Iterator[Figure]:
 
 
 def _overload(rig: Rig, cameras: Site, held: float) -> Iterator[Figure]:
-    able = held * _RATE  # on a GPU, each camera's own threads are the limit, and a file's rate says nothing of it
+    able = held * _RATE  # on a GPU a live frame costs more than a file's, whose rate says little of it
     if not rig.device.is_gpu or not held:
         with rig.running(keep=False) as pipeline:
             able = rate_of(lambda: pipeline.inferred, rig.seconds)
-    count, process, memory = min(_MOST, max(2, math.ceil(4 * able / _RATE))), psutil.Process(), []
+    count, memory = min(_MOST, max(2, math.ceil(4 * able / _RATE))), []
     with _watching(rig, cameras, count) as run:
         spells = []
         for _ in range(4):
             spells.append(run.measure(3 * rig.seconds))
-            memory.append(process.memory_info().rss / 2**20)
+            memory.append(sum(one.memory_info().rss for one in _own_processes()) / 2**20)
         batches = max(1, run.pipeline.inferred / rig.model.frames_per_batch)
         batch = sum(run.pipeline.stages["detect"].busy) / batches
     shares = [sum(frames[i][1] for frames, _ in spells) for i in range(count)]
@@ -157,11 +158,14 @@ def _idle_clip(path: Path, moving: int) -> Path:
     return path
 
 
+def _own_processes() -> list[psutil.Process]:
+    """This one, a fleet's shards and the helpers that receive it, but not the cameras or their server."""
+    own, modules = psutil.Process(), {relay.__name__, WORKER}
+    return [own, *(child for child in own.children(recursive=True) if modules.intersection(child.cmdline()))]
+
+
 def _cpu_seconds() -> float:
-    """Of this process and of the helpers that receive a fleet, but not of the cameras or their server."""
-    own = psutil.Process()
-    helpers = [child for child in own.children() if relay.__name__ in child.cmdline()]
-    return float(sum(one.cpu_times().user + one.cpu_times().system for one in (own, *helpers)))
+    return float(sum(one.cpu_times().user + one.cpu_times().system for one in _own_processes()))
 
 
 def _cpu_of_one(rig: Rig, cameras: Site, name: str, *, motion: bool) -> Iterator[Figure]:

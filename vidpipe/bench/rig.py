@@ -100,7 +100,7 @@ class Rig:
         source = FileSource(self.video, self.info, self.settings, self.device, loop=True)
         self.decode_place = source.place
         with closing(self.run_of([input_of(source)], out, viewer)) as run, run.in_background() as wait:
-            pipeline = run.producer.pipeline
+            pipeline = run.producer.own_pipeline
             while not pipeline.inferred and not wait(0.05):
                 pass
             wait(min(WARM_UP, self.seconds))

@@ -29,7 +29,7 @@ _MOST_CLASSES = 12
 
 def print_placement(detection: Detection, config: str | None) -> None:
     settings, viewing = detection.settings, detection.viewing
-    lines = {"config": config, **detection.setup.placement}
+    lines = {"config": config, **detection.placement}
     pictures = [target for target in detection.targets if target.kind in PICTURES]
     drawn = sorted(
         {f"video ({choose_encoder(settings).place})" if target.kind == "mp4" else "images" for target in pictures}

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from vidpipe.pipeline.runner import Pipeline
+from vidpipe.pipeline.threaded import BasePipeline
 from vidpipe.pipeline.timing import name_bottleneck
 
 _EVERY, _SAMPLES = 0.5, 11  # so figures are over the last five seconds
@@ -19,7 +19,7 @@ class _Sample(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, pipeline: Pipeline, *, live: bool) -> None:
+    def __init__(self, pipeline: BasePipeline, *, live: bool) -> None:
         self._pipeline, self._live = pipeline, live
         count = len(pipeline.ledgers)
         self._samples = deque(

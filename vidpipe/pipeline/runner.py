@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from time import monotonic, perf_counter
@@ -15,14 +15,13 @@ from vidpipe.pipeline.contracts import Cropper, FrontEnd, LiveSource, Model, Sin
 from vidpipe.pipeline.files import FileFrontEnd
 from vidpipe.pipeline.intake import Intake
 from vidpipe.pipeline.keeping import FrameKeeper
-from vidpipe.pipeline.ledger import Ledger, total_of
 from vidpipe.pipeline.live import LiveFrontEnd
 from vidpipe.pipeline.messages import DecodedFrame, DetectedBatch, OutputMessage, PendingFrame, UnchangedFrame
 from vidpipe.pipeline.ordering import Unfilled
+from vidpipe.pipeline.threaded import BasePipeline
 from vidpipe.pipeline.timing import Latency, Stage
 from vidpipe.records import Detections, FrameResult, Notice
 from vidpipe.records.columns import WIDTH
-from vidpipe.system.locks import brief_lock
 from vidpipe.system.threads import start_thread
 
 _DRAIN_POLL = 0.01  # seconds
@@ -30,32 +29,27 @@ _DRAIN_POLL = 0.01  # seconds
 _NO_BOXES = Detections(np.empty((0, WIDTH)), {})
 
 
-class Pipeline:
-    """The threads of one run. `start` it, then `join` it. The sources are all live, or none is."""
+class Pipeline(BasePipeline):
+    """The threads of one run. The sources are all live, or none is."""
 
     def __init__(self, sources: Sequence[Source], model: Model, viewer: Viewer | None = None) -> None:
         self._sources = sources = list(sources)  # the stages share it, and `put_source` changes it
         self._model = model
         self._viewer = viewer
         self._intake = Intake(sources, model, viewer)
+        super().__init__(self._intake.ledgers)
         self._front: FrontEnd
         if sources[0].live:
             self._front = LiveFrontEnd(cast(Sequence[LiveSource], sources), self._intake, self._detect_seconds)
         else:
             self._front = FileFrontEnd(sources, self._intake, self._detect_batch)
         self._threads: list[threading.Thread] = []
-        self._lock = brief_lock()
-        self._error: BaseException | None = None
-        self._began = self._ended = 0.0
         # What the output thread has in hand
         self._taken: deque[OutputMessage] = deque()
         self._given: list[tuple[int, list[FrameResult]]] = []
         self._accepted = 0  # how many of those the sink has taken
         self._watched: list[dict[int, PendingFrame]] = [{} for _ in sources]  # with a preview or an arrival time
 
-        self.ledgers = self._intake.ledgers
-        self.inferred = 0  # frames through the model, in order or not
-        self.latencies = [Latency() for _ in sources]  # of live sources
         self.stages = self._front.stages | {
             "detect": Stage(model.detect_threads, self._detect),
             "output": Stage(1, self._output),
@@ -110,24 +104,15 @@ class Pipeline:
         self._watched[index].clear()
 
     def stop(self) -> None:
-        """Asks every stage to end now. Safe from any thread."""
         self._intake.stopping.set()
         self._front.abort()
         self._intake.to_output.abort()
 
-    def wait(self, timeout: float | None = None) -> bool:
-        """Whether the output stage has ended."""
-        self._output_thread.join(timeout)
-        return not self._output_thread.is_alive()
-
     def join(self) -> None:
-        """Waits for every thread. Raises the first error of any stage, once, or else if a ledger does not add up."""
         for thread in self._threads:
             thread.join()
         self._drop_leftovers()
-        if error := self._error:
-            self._error = None
-            raise error
+        self._raise_once()
         for source, ledger in zip(self._sources, self.ledgers, strict=True):
             ledger.check(source.origin.name)
 
@@ -135,33 +120,14 @@ class Pipeline:
         """Whether the sink has had every result of that source."""
         return self._front.is_exhausted(source) and self.ledgers.is_settled(source) and not self.ledgers[source].dropped
 
-    @property
-    def elapsed(self) -> float:
-        return (self._ended or perf_counter()) - self._began if self._began else 0.0
-
-    @property
-    def total(self) -> Ledger:
-        return total_of(self.ledgers)
-
-    @property
-    def loads(self) -> dict[str, float]:
-        """For each stage, the fraction of the time for which it was busy."""
-        return {name: stage.load(self.elapsed) for name, stage in self.stages.items()}
+    def pending_of(self, source: int, number: int) -> PendingFrame:
+        """What became a live source's result, for a sink that is being given that."""
+        return self._watched[source][number]
 
     @property
     def _live_front(self) -> LiveFrontEnd:
         assert isinstance(self._front, LiveFrontEnd)
         return self._front
-
-    def _guarded(self, work: Callable[[int], None], thread: int) -> None:
-        try:
-            work(thread)
-        except Stopped:
-            pass
-        except BaseException as error:
-            with self._lock:
-                self._error = self._error or error
-            self.stop()
 
     def _detect_seconds(self) -> float:
         return sum(self.stages["detect"].busy) / max(1, self.inferred)

@@ -6,6 +6,7 @@ reads stored results. router.py takes them through each source's analytics to th
 them to a caller that iterates. viewing.py is the window and the page, and report.py the account of it all.
 open_outputs.py holds the files that each source (feeds.py) goes to, and destinations.py picks their names, so that
 nothing is destroyed. reloading.py applies a changed settings file to a live run.
+shards/ shares a large fleet out among processes.
 cropping.py takes results through a crop model, and crop_choice.py picks its boxes.
 diagnosis.py checks whether a run could work on this machine.
 """

@@ -9,11 +9,13 @@ from typing import Any
 
 from vidpipe.detection.model import LoadedModel
 from vidpipe.devices.device import Device
+from vidpipe.devices.selection import select_device
 from vidpipe.errors import SettingsError, SourceError
 from vidpipe.outputs.keeping.receipts import job_of
 from vidpipe.outputs.paths import OBJECT_KINDS, Target, plan_targets
 from vidpipe.pipeline.contracts import Viewer
 from vidpipe.pipeline.runner import Pipeline
+from vidpipe.pipeline.threaded import BasePipeline
 from vidpipe.pipeline.timing import name_bottleneck, percentile
 from vidpipe.records import Pixels
 from vidpipe.run.cropping import Cropper
@@ -22,17 +24,19 @@ from vidpipe.run.reloading import Reloader
 from vidpipe.run.report import Measured, SourceReport, StageReport
 from vidpipe.run.router import OutputRouter, check_outputs
 from vidpipe.run.setup import RunSetup
+from vidpipe.run.shards.camera import as_remote
+from vidpipe.run.shards.pipeline import ShardedPipeline
+from vidpipe.run.shards.planning import shards_for
 from vidpipe.run.viewing import Viewing
 from vidpipe.settings.fields import Settings
 from vidpipe.settings.urls import shown
 from vidpipe.settings.watching import SettingsWatcher
 from vidpipe.sources.opening import Input, address_of, are_live, distinct, inspect, names_from
-from vidpipe.system.host import return_freed_memory
+from vidpipe.system.host import TRIM_INTERVAL, return_freed_memory
 from vidpipe.system.log import warn
 from vidpipe.system.words import number_of
 
 _ALERT_FOLDER = "alerts"
-_TRIM_INTERVAL = 10.0  # seconds; outages, clips and rolled files each leave the freed memory of a codec behind
 
 
 def _plan_outputs(
@@ -51,19 +55,29 @@ class Detection:
     """
 
     def __init__(
-        self, setup: RunSetup, viewer: Viewer | None = None, *, settings_of: Callable[[str], Settings] | None = None
+        self,
+        setup: RunSetup,
+        viewer: Viewer | None = None,
+        *,
+        settings_of: Callable[[str], Settings] | None = None,
+        shards: int = 1,
     ) -> None:
         """`settings_of` gives a source's settings by its name, where the setup's do not."""
         self.setup = setup
         self.settings = setup.settings
         self.live = setup.live
-        self.pipeline = Pipeline(setup.sources, setup.model, viewer)
+        self.shards = shards
+        self.pipeline: BasePipeline
+        if shards > 1:
+            self.pipeline = ShardedPipeline(setup, shards, viewer)
+        else:
+            self.pipeline = Pipeline(setup.sources, setup.model, viewer)
         self.cropper: Cropper | None = None
         if setup.crop_model:
             settings_of = settings_of or (lambda name: self.settings.for_source(name))  # a reload replaces them
             labels = setup.model.identity.labels
             self.cropper = Cropper(setup.crop_model, setup.device, labels, setup.shared, settings_of)
-            self.pipeline.describe_boxes(self.cropper)
+            self.own_pipeline.describe_boxes(self.cropper)
         self.feeds: list[Feed] = []
         self.targets: list[Target] = []
         self.files_read: list[str] = []
@@ -103,12 +117,14 @@ class Detection:
         targets = plan_outputs(settings, kinds)
         read = [*(path for one in inputs for path in one.paths), *also_read]
         check_outputs(targets, settings, each, read)
+        shards = shards_for(inputs, settings, loaded[0] if loaded else select_device(settings.device), targets)
+        opened_here = [as_remote(one) for one in inputs] if shards > 1 else inputs
         with ExitStack() as stack:
             viewing = stack.enter_context(closing(Viewing(settings, each, show)))
-            setup = stack.enter_context(closing(RunSetup(inputs, settings, loaded)))
+            setup = stack.enter_context(closing(RunSetup(opened_here, settings, loaded)))
             for index in {index for target in targets if target.kind == "mp4" for index in target.sources}:
                 setup.sources[index].hurry_first_parts()
-            made = cls(setup, viewer or viewing.latest_frames)
+            made = cls(setup, viewer or viewing.latest_frames, shards=shards)
             for one, analytics, source in zip(inputs, setup.analytics(), setup.sources, strict=True):
                 made.feeds.append(Feed(analytics, source, source.facts, job=None if one.live else job_of(one.paths)))
             made.files_read = read
@@ -157,6 +173,17 @@ class Detection:
         return made
 
     @property
+    def own_pipeline(self) -> Pipeline:
+        """For what needs the frames in this process, and so has no shards."""
+        assert isinstance(self.pipeline, Pipeline)
+        return self.pipeline
+
+    @property
+    def placement(self) -> dict[str, str]:
+        shared = {"cameras": f"shared among {self.shards} processes, each with the model"} if self.shards > 1 else {}
+        return {**self.setup.placement, **shared}
+
+    @property
     def model_facts(self) -> dict[str, Any]:
         crop_model = self.setup.crop_model
         return self.setup.model.identity.facts | ({"crop_model": crop_model.facts} if crop_model else {})
@@ -174,7 +201,7 @@ class Detection:
         if self.reloader:
             self.reloader.tick(self, self._router)
         self.setup.check_sources()
-        if self.live and time.monotonic() - self._trimmed_at >= _TRIM_INTERVAL:
+        if self.live and time.monotonic() - self._trimmed_at >= TRIM_INTERVAL:
             return_freed_memory()
             self._trimmed_at = time.monotonic()
         if self.viewing:
@@ -219,6 +246,8 @@ class Detection:
                 stack.callback(self.viewing.close)
             if self.cropper:
                 stack.callback(self.cropper.close)
+            if isinstance(self.pipeline, ShardedPipeline):
+                stack.callback(self.pipeline.close)
             self.setup.close()
 
     def _source_report(self, index: int) -> SourceReport:

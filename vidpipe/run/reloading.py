@@ -106,7 +106,7 @@ class Reloader:
         if fixed := [key for key in DECLARED if key not in _RELOADED and _differ(key, loaded, self._at_start)]:
             warn(f"These changes to {file} need a restart, and are not in effect: {', '.join(fixed)}.")
         story = _story(detection.feeds, plan)
-        with suppress(Stopped), detection.pipeline.changing_sources():
+        with suppress(Stopped), detection.own_pipeline.changing_sources():
             leaving = [detection.setup.sources[index] for index in plan.leaving]
             _apply(plan, detection, router)
             self._left += [(time.monotonic(), source) for source in leaving]
@@ -164,7 +164,7 @@ def _story(before: Sequence[Feed], plan: _Plan) -> str:
 
 
 def _apply(plan: _Plan, detection: "Detection", router: OutputRouter) -> None:
-    pipeline, sources = detection.pipeline, detection.setup.sources
+    pipeline, sources = detection.own_pipeline, detection.setup.sources
     for index in plan.leaving:
         sources[index].stop()
     for index in plan.leaving:

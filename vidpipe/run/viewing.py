@@ -9,7 +9,7 @@ from vidpipe.errors import OutputError
 from vidpipe.outputs.video.viewer import Grid, LatestFrames
 from vidpipe.outputs.video.window import Window, WindowUnavailable
 from vidpipe.pipeline.monitor import Monitor
-from vidpipe.pipeline.runner import Pipeline
+from vidpipe.pipeline.threaded import BasePipeline
 from vidpipe.pipeline.watchdog import Watchdog
 from vidpipe.records import Pixels
 from vidpipe.run.router import OutputRouter
@@ -61,7 +61,7 @@ class Viewing:
     def failed(self) -> bool:
         return bool((self._window and self._window.crashed) or (self.grid and self.grid.error))
 
-    def start(self, pipeline: Pipeline, setup: RunSetup, router: OutputRouter) -> None:
+    def start(self, pipeline: BasePipeline, setup: RunSetup, router: OutputRouter) -> None:
         self._pipeline = pipeline
         self._setup = setup
         self._router = router

@@ -361,6 +361,11 @@ class Settings:
         "A live frame that has waited longer is dropped; auto is 1s, and no limit for stdin.",
         commands=Command.RUN | Command.BENCH,
     )
+    processes: int | None = CAMERAS.setting(
+        AUTO,
+        values.integer(1, 32),
+        "How many processes the cameras are shared among; auto is 1, or more for over 48 cameras on a large GPU.",
+    )
     timeout: float = CAMERAS.setting("5s", values.duration, "A camera that sends no picture for this long is down.")
     transport: str = CAMERAS.setting(
         "tcp", values.choice("tcp", "udp"), "How RTSP is carried: tcp or udp.", per_source=True

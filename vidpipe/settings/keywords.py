@@ -72,6 +72,7 @@ class RunKeywords(TypedDict, total=False):
     sources: Mapping[str, Any] | None
     reload: bool | None
     max_age: float | str | None
+    processes: int | None
     timeout: float | str | None
     transport: Literal["tcp", "udp"] | None
     ca_file: StrPath | None

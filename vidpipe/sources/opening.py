@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from vidpipe.sources.file.image_formats import SUFFIXES
 from vidpipe.sources.file.images import ImageSource, list_images, probe_images, warn_of_passed_over
 from vidpipe.sources.file.source import FileSource
 from vidpipe.sources.live.camera import Camera
-from vidpipe.sources.live.inputs import STDIN, is_live, live_input_of
+from vidpipe.sources.live.inputs import STDIN, LiveInput, is_live, live_input_of
 from vidpipe.sources.network.endpoint import Endpoint
 from vidpipe.sources.network.recordings import fetch_recording, is_recording
 from vidpipe.sources.probe import VideoInfo, check_file, probe
@@ -126,7 +127,11 @@ def _live(name: str, address: str, settings: Settings) -> Input:
     live_input = live_input_of(address, settings.for_source(name), *_login(name, settings))
     kind = "webcam" if live_input.kind == "webcam" else "live"
     paths = [] if address == STDIN else [address]
-    return Input(urls.shown(name), kind, paths, lambda name, *rest: Camera(name, live_input, *rest))
+    return Input(urls.shown(name), kind, paths, partial(_open_camera, live_input))  # a shard gets it pickled
+
+
+def _open_camera(live_input: LiveInput, name: str, settings: Settings, device: Device, cameras: int) -> Camera:
+    return Camera(name, live_input, settings, device, cameras)
 
 
 def distinct(inputs: Sequence[Input]) -> list[Input]:

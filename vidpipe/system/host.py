@@ -14,6 +14,7 @@ from types import ModuleType
 
 from vidpipe.errors import VidpipeError, brief
 
+TRIM_INTERVAL = 10.0  # seconds; outages, clips and rolled files each leave the freed memory of a codec behind
 OPENCV_REMEDY = "Install the system libraries that it needs (apt-get install libgl1 libglib2.0-0)"
 
 

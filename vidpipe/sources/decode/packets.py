@@ -14,6 +14,12 @@ class PlainPacket(bytearray):
     __slots__ = ("_headers", "is_keyframe", "pts")
     size = property(len)
 
+    @classmethod
+    def of(cls, packet: Any) -> "PlainPacket":
+        """A copy of any packet, which can be pickled."""
+        headers = bytes(packet.get_sidedata(NEW_HEADERS)) if packet.has_sidedata(NEW_HEADERS) else None
+        return cls(packet).describe(packet.pts, packet.is_keyframe, headers)
+
     def describe(self, pts: int, keyframe: bool, headers: bytes | None = None) -> "PlainPacket":
         self.pts, self.is_keyframe, self._headers = pts, keyframe, headers
         return self
