@@ -141,7 +141,7 @@ def test_a_removed_camera_lets_go_of_its_packets_although_its_results_are_kept(s
 
 def test_a_live_run_returns_freed_memory_again_and_again(site, walk, monkeypatch):
     calls = []
-    monkeypatch.setattr(detecting, "_TRIM_INTERVAL", 0)
+    monkeypatch.setattr(detecting, "TRIM_INTERVAL", 0)
     monkeypatch.setattr(detecting, "return_freed_memory", lambda: calls.append(1))
     with site({"sources": {"a": walk}}):
         until(lambda: len(calls) >= 2)
