@@ -178,8 +178,8 @@ def test_a_camera_moves_to_the_cpu_when_nvdec_is_full(feed, clock, monkeypatch, 
 
     numbers, dropped, place = read()
     assert (numbers, dropped) == (frames, 50 - len(frames))
-    assert place.startswith("cpu (FFmpeg; not NVDEC: cuda:0 has no memory left")
-    assert warned == ["camera is decoded on the CPU: cuda:0 has no memory left for another decoder."]
+    assert place.startswith("cpu (FFmpeg; not NVDEC: cuda:0 has no room")
+    assert warned == ["camera is decoded on the CPU: cuda:0 has no room for another decoder."]
     with pytest.raises(DeviceError, match="Leave --decoder at auto"):
         read(decoder="nvdec")
 

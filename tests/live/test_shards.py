@@ -23,7 +23,9 @@ from tests.support.servers import until
 from vidpipe.devices.device import CPU, Device
 from vidpipe.errors import SettingsError, SourceError
 from vidpipe.outputs.paths import Target
+from vidpipe.pipeline.ledger import Ledger
 from vidpipe.run.shards import planning
+from vidpipe.run.shards.balancing import Balance
 from vidpipe.run.shards.link import WORKER
 from vidpipe.settings.fields import load_settings
 from vidpipe.sources.opening import Input
@@ -223,3 +225,26 @@ def test_files_and_kept_pixels_are_refused(clips, ssd):
         plan(2, kind="mp4", processes=2)
     with pytest.raises(SettingsError, match="pixels needs all cameras in one process"):
         vidpipe.detect(clips, model=ssd, processes=2, pixels=True, **AS_CAMERAS)
+
+
+def shares(costs, capacity, seconds=60):
+    """Each shard's frames a second for a camera, in the second half. Shards get time by their effort, up to 30 fps."""
+    ledgers = [Ledger() for _ in range(2 * len(costs))]
+    balance = Balance(ledgers, [(2 * shard, 2 * shard + 1) for shard in range(len(costs))])
+    for tick in range(2 * seconds):
+        if tick == seconds:
+            halfway = [ledger.detected for ledger in ledgers]
+        efforts = [balance.effort(shard) for shard in range(len(costs))]
+        for index, ledger in enumerate(ledgers):
+            frames = min(30, capacity * efforts[index // 2] / sum(efforts) / costs[index // 2]) / 2
+            ledger.detected += frames
+            ledger.dropped += 15 - frames
+        balance.update(tick / 2)
+    rates = [(ledger.detected - before) * 2 / seconds for ledger, before in zip(ledgers, halfway, strict=True)]
+    return rates[::2], efforts
+
+
+def test_shards_with_cheap_cameras_give_way_only_under_overload():
+    rates, efforts = shares([1.5, 1.2, 1], capacity=30)
+    assert min(rates) > 0.97 * max(rates) and efforts[0] == 1 > efforts[1] > efforts[2]
+    assert shares([1.5, 1.2, 1], capacity=300) == ([30] * 3, [1] * 3)

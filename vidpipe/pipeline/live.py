@@ -22,6 +22,8 @@ _FRAMES_PER_TURN = 4  # on a GPU, for a camera that is behind
 # A GPU's decoder waits about 3 ms for each frame, and needs no core meanwhile.
 _PERMITS_ON_GPU = 24
 _PERMITS_BESIDE_OUTPUT = 2  # it lets go of the GIL dozens of times in a round, and would queue behind every decoder
+_FLEET = 16  # cameras
+_AGE_IN_A_FLEET = 0.85  # of `max_age`; under overload, the way from the queue to the sink takes the rest
 _END = object()
 
 
@@ -41,6 +43,7 @@ class LiveFrontEnd:
         self._turns = Turns(cores())
         self._followers: dict[int, Iterator[bool]] = {}
         self._decodes_on_gpu = False
+        self.effort = 1.0  # the share of a GPU's permits that it may use
         self._exhausted = [False] * count
         self._sequences = [0] * count  # where each source's ended, for the next in its place
         self._gates: dict[int, Gate | None] = {}
@@ -51,7 +54,7 @@ class LiveFrontEnd:
 
     def output_at_work(self, is_at_work: bool) -> None:
         if self._decodes_on_gpu:
-            self._turns.allow(_PERMITS_BESIDE_OUTPUT if is_at_work else _PERMITS_ON_GPU)
+            self._turns.allow(_PERMITS_BESIDE_OUTPUT if is_at_work else math.ceil(self.effort * _PERMITS_ON_GPU))
 
     def detected(self) -> None:
         pass
@@ -196,5 +199,10 @@ class LiveFrontEnd:
             raise
         self.stages["resize"].busy[index] += perf_counter() - began
         max_age = self._sources[index].max_age
-        for_the_model = min(self._detect_seconds(), max_age / 10)
-        self._queue.put(index, frame.arrived + max_age - for_the_model, pending)
+        self._queue.put(index, frame.arrived + self._longest_wait(max_age), pending)
+
+    def _longest_wait(self, max_age: float) -> float:
+        """For the model. A frame's result is still to be within `max_age`, give or take a batch."""
+        if self._decodes_on_gpu and len(self._sources) > _FLEET:
+            return max_age * _AGE_IN_A_FLEET
+        return max_age - min(self._detect_seconds(), max_age / 10)

@@ -5,6 +5,6 @@ the boxes to the main process, which tracks, counts and writes them all. Packets
 main process asks for them when a snapshot, a clip or a viewer needs any.
 
 In the main process, planning.py says how many shards a run gets, and pipeline.py takes the usual pipeline's place.
-It has a link.py to each shard, and a camera.py for each camera. worker.py is the shard, and relaying.py its sink.
-messages.py has what passes between them.
+It has a link.py to each shard, and a camera.py for each camera, and balancing.py keeps it fair under overload.
+worker.py is the shard, and relaying.py its sink. messages.py has what passes between them.
 """

@@ -23,6 +23,7 @@ class Taken(NamedTuple):
     """To a shard: the sink has had a round."""
 
     to_preview: list[int]  # cameras of which a viewer wants a picture
+    effort: float  # see balancing.py
 
 
 class Stop(NamedTuple):

@@ -16,6 +16,7 @@ from vidpipe.pipeline.threaded import BasePipeline
 from vidpipe.pipeline.timing import Stage
 from vidpipe.records import Detections, FrameResult, Notice, Rows
 from vidpipe.run.setup import RunSetup
+from vidpipe.run.shards.balancing import Balance
 from vidpipe.run.shards.camera import RemoteCamera
 from vidpipe.run.shards.link import Link
 from vidpipe.run.shards.messages import Job, PackedResult, Progress, Round, Stop, Taken
@@ -27,6 +28,7 @@ _LONGEST_STOP = 30.0  # seconds; a shard that is still loading its model hears o
 
 @dataclass
 class _Shard:
+    number: int
     link: Link
     cameras: range  # their indexes in the run
     progress: Progress | None = None
@@ -42,7 +44,8 @@ class ShardedPipeline(BasePipeline):
         self._setup = setup
         self._cameras = cast(Sequence[RemoteCamera], setup.sources)
         self._labels = setup.model.identity.labels
-        self._count = shards
+        self._shares = [range(first, len(self._cameras), shards) for first in range(shards)]
+        self._balance = Balance(self.ledgers, self._shares)
         self._viewer = viewer
         self._shards: list[_Shard] = []
         self._readers: list[threading.Thread] = []
@@ -82,9 +85,9 @@ class ShardedPipeline(BasePipeline):
     def _launch(self) -> None:
         """All processes start before any is written to, so that they import side by side."""
         fleet, setup = len(self._cameras), self._setup
-        for first in range(self._count):
-            self._shards.append(_Shard(Link(), range(first, fleet, self._count)))
-            self._readers.append(start_thread(f"receive-{first}", self._read, self._shards[-1]))
+        for number, indexes in enumerate(self._shares):
+            self._shards.append(_Shard(number, Link(), indexes))
+            self._readers.append(start_thread(f"receive-{number}", self._read, self._shards[-1]))
         settings = replace(setup.settings, device=setup.device.name)
         for shard in self._shards:
             cameras = [self._cameras[index] for index in shard.cameras]
@@ -173,8 +176,9 @@ class ShardedPipeline(BasePipeline):
                 if has_preview and self._viewer:
                     self._previews_coming.discard(index)
                     self._viewer.offer(index, self._cameras[index].preview(frame, size), result)
+        self._balance.update(now)
         for shard, _ in rounds:
-            shard.link.send(Taken(self._to_preview(shard)))
+            shard.link.send(Taken(self._to_preview(shard), self._balance.effort(shard.number)))
 
     def _unpacked(self, index: int, run: list[PackedResult], rows: Rows) -> tuple[list[FrameResult], Rows]:
         """Also returns the rows that are left."""

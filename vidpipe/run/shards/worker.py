@@ -82,6 +82,7 @@ class Shard:
         while True:
             order = self._parent.receive()
             if isinstance(order, Taken):
+                self._pipeline.limit_decoding(order.effort)
                 self._relay.taken(order.to_preview)
             elif isinstance(order, Stop):
                 self._stop()

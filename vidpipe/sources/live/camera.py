@@ -57,6 +57,8 @@ class Camera(Source):
         self._device = device if hardware else CPU
         lossless = live_input.kind == "stdin" and settings.max_age is None and not settings.realtime
         self._buffer = PacketBuffer(0, lossless=lossless)
+        self.max_age = math.inf if lossless else settings.max_age or DEFAULT_MAX_AGE
+        self._oldest = self.max_age * (_GIVE_UP_IN_A_FLEET if cameras > FLEET and self._device.is_gpu else _GIVE_UP)
         receive = RelayedReceiver if cameras > FLEET and live_input.kind.startswith("rtsp") else Receiver
         self.receiver = receive(name, live_input, settings, self._buffer)
         self._fetch = RecentFrames(name, self._buffer)
@@ -73,10 +75,6 @@ class Camera(Source):
         fresh = "every frame is kept" if lossless else f"frames older than {self.max_age:g} s are dropped"
         decoder = "NVDEC" if self._device.is_gpu else "FFmpeg"
         self.place = f"{self._device.name} ({decoder}), live: {fresh}"
-
-    @property
-    def max_age(self) -> float:
-        return math.inf if self._buffer.lossless else self._settings.max_age or DEFAULT_MAX_AGE
 
     @property
     def due(self) -> bool:
@@ -163,10 +161,9 @@ class Camera(Source):
 
     def _decode(self, player: Player, entry: TimedPacket) -> Iterator[Frame | Gap]:
         age, key = time.monotonic() - entry.arrived, entry.packet.is_keyframe
-        oldest = self.max_age * (_GIVE_UP_IN_A_FLEET if self._cameras > FLEET and self._device.is_gpu else _GIVE_UP)
         if self._settings.keyframes and not key:
             yield self._gap("skipped")
-        elif age > oldest or (age > self.max_age and self._buffer.key_ahead(self._buffer.main)):
+        elif age > self._oldest or (age > self.max_age and self._buffer.key_ahead(self._buffer.main)):
             yield from self._frames(player.drain(), entry.arrived)
             yield self._gap("dropped")
         elif player.needs_key and (not key or age > self.max_age / 2):  # a late start would never catch up
@@ -180,7 +177,7 @@ class Camera(Source):
             if self._settings.keyframes:
                 yield from self._frames(player.drain(), entry.arrived)
         except DecoderFull:
-            self._leave_nvdec(f"{self._device.name} has no memory left for another decoder")
+            self._leave_nvdec(f"{self._device.name} has no room for another decoder")
             yield self._gap("dropped", player.abandon())
 
     def _frames(self, played: Played, arrived: float) -> Iterator[Frame | Gap]:
