@@ -22,6 +22,16 @@ def end(self):
 checkpoint.Checkpoint.end = end
 if {never}:
     finishers.READ_AT_ONCE = 1 << 30
+hand_over = finishers.Finishers.hand_over
+def follow_first(self, timeout=0):
+    # A GPU may do the whole file between two calls, so each begins as if the file had not ended.
+    done = [self._pipeline.is_done(index) for index in range(len(self._checkpoints))]
+    self._pipeline.is_done = lambda _: False
+    hand_over(self, 0)
+    self._pipeline.is_done = done.__getitem__
+    hand_over(self, timeout)
+    del self._pipeline.is_done
+finishers.Finishers.hand_over = follow_first
 """
 
 
