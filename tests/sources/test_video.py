@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import av
@@ -290,3 +291,18 @@ def test_a_frame_with_an_absurd_time_is_not_shown_at_the_end(tmp_path):
     items = list(reader.read())
     assert [number_in(one.picture.rgb()) for one in items if isinstance(one, Frame)] == [*range(20), *range(21, 200)]
     assert ([one for one in items if isinstance(one, Gap)], len(reader.faults)) == ([Gap("damaged", 1)], 1)
+
+
+def test_a_part_that_keeps_the_other_decoders_waiting_gets_their_threads(tmp_path, monkeypatch):
+    def noted(info, threads):
+        made.append(threads)
+        return CpuDecoder(info, threads)
+
+    made = []
+    monkeypatch.setattr("vidpipe.sources.file.source.CpuDecoder", noted)
+    monkeypatch.setattr("vidpipe.sources.file.source.cores", lambda: 8)
+    monkeypatch.setattr("vidpipe.sources.file.reader._MAX_PART_PACKETS", 60)
+    clip = make_clip(tmp_path / "a.mp4", 120, size=(160, 120), options={"g": "70", "sc_threshold": "0"})
+    with closing(FileSource("a", probe(str(clip)), load_settings({"decoders": 6}), select_device("cpu"))) as source:
+        assert [number_in(frame.picture.rgb()) for frame in source.read()] == list(range(120))
+    assert made == [6, 1]

@@ -25,10 +25,15 @@ class _PartEnd(Cut):
     """A cut after which another worker may have gone on."""
 
 
+class _LongPart(Cut):
+    """A cut before a part that is decoded as it is read, while the other workers wait."""
+
+
 class VideoReader:
     """One pass over a file. `faults` lists the damage that it met.
 
-    With `takes_turns`, the decode workers share one thread: each ends its turn by yielding None.
+    With `shares_thread`, the decode workers share one thread: each ends its turn by yielding None.
+    `make_lone_decoder` makes one with more threads, for a part that keeps the other workers waiting.
 
     A motion gate starts afresh with each part. So if `gated`, parts are long, and the same for any number of workers.
     """
@@ -40,6 +45,7 @@ class VideoReader:
         make_decoder: Callable[[], Decoder],
         decode_workers: int,
         *,
+        make_lone_decoder: Callable[[], Decoder] | None = None,
         shares_thread: bool = False,
         remote_call: RemoteCall | None = None,
         warn_as: str | None = None,
@@ -52,6 +58,7 @@ class VideoReader:
         self._demuxer = Demuxer(info, selection)
         self.faults = self._demuxer.faults
         self._info, self._selection, self._make_decoder = info, selection, make_decoder
+        self._make_lone_decoder = make_lone_decoder
         self._ended = False
         parallel = self.decode_workers > 1 or gated
         self._plan = self._demuxer.plan_by(remote_call, parallel) if remote_call else self._demuxer.plan(parallel)
@@ -118,7 +125,10 @@ class VideoReader:
                         part.append(_PartEnd())
                         break
                     part.append(step)
-                    if streaming := streaming or len(part) > _MAX_PART_PACKETS or size > _MAX_PART_BYTES:
+                    if not streaming and (len(part) > _MAX_PART_PACKETS or size > _MAX_PART_BYTES):
+                        streaming = True
+                        yield _LongPart()
+                    if streaming:
                         yield from part
                         part = []
                     elif self.shares_thread and len(part) % _READ_PER_TURN == 0:
@@ -136,6 +146,7 @@ class VideoReader:
 
     def _read_parts(self) -> Generator[Frame | Gap | None, None, None]:
         decoder: Decoder | None = None
+        lone: Decoder | None = None
         starts_part = True
         inside: dict[int | None, PlannedPacket] = {}  # wanted frames that the decoder has been given, by rank
 
@@ -161,9 +172,15 @@ class VideoReader:
                         yield from deliver(decoder.decode(step.packet), _MAX_INSIDE)
                     elif isinstance(step, Gap):
                         yield step
+                    elif isinstance(step, _LongPart) and self._make_lone_decoder:
+                        self._finish(decoder)
+                        decoder = lone = self._make_lone_decoder()
                     elif step and decoder:
                         yield from deliver(decoder.drain(), 0)
                         starts_part |= isinstance(step, _PartEnd)
+                        if decoder is lone and isinstance(step, _PartEnd):  # its threads hold many frames
+                            self._finish(decoder)
+                            decoder = lone = None
                     if self.shares_thread:
                         yield None
         finally:

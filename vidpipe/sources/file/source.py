@@ -24,8 +24,7 @@ from vidpipe.sources.timeline import Selection
 from vidpipe.system.host import cores
 
 _USUAL_PART = 250  # frames from keyframe to keyframe, as x264 has them
-_MOST_DECODERS = 16
-_LONG_THREADS = 1
+_MOST_AT_ONCE = 16  # decoders on the CPU, and threads of one
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
 
@@ -132,6 +131,7 @@ class FileSource(Source):
             self.selection,
             choice.make_decoder,
             choice.decode_workers,
+            make_lone_decoder=choice.make_lone_decoder,
             shares_thread=choice.shares_thread,
             remote_call=choice.remote_call,
             warn_as=name,
@@ -198,6 +198,7 @@ class _Choice(NamedTuple):
     remote_call: RemoteCall | None = None
     downloading_decoder: Callable[[], Decoder] | None = None
     fewest_workers: int | None = None  # that are nearly as fast
+    make_lone_decoder: Callable[[], Decoder] | None = None
 
 
 def _choose_decoder(
@@ -236,9 +237,10 @@ def _choose_decoder(
 
     # Beside a GPU every core may decode. On the CPU, decoding is up to half of the work, and its threads also wait.
     share = cores() if device.is_gpu else max(1, 3 * cores() // 4)
-    # More decoders work better, but only a long file has parts enough. Each keeps two threads, in case it has not.
+    # One for each core works best, since each then detects its own frames. But only a long file has parts enough.
     is_long = not device.is_gpu and (info.frames or 0) >= 2 * share * _USUAL_PART
-    decode_workers = settings.decoders or max(1, min(_MOST_DECODERS, cores() if is_long else share // 2))
-    threads = max(1, min(16, share if info.unplannable else -(-share // decode_workers)))
-    threads = max(threads, min(_LONG_THREADS, share)) if is_long else threads
-    return _Choice(lambda: CpuDecoder(info, threads), decode_workers, f"cpu (FFmpeg{why_not})")
+    decode_workers = settings.decoders or max(1, min(_MOST_AT_ONCE, cores() if is_long else share // 2))
+    alone = functools.partial(CpuDecoder, info, min(_MOST_AT_ONCE, share))
+    among_others = functools.partial(CpuDecoder, info, min(_MOST_AT_ONCE, -(-share // decode_workers)))
+    make_decoder = alone if info.unplannable else among_others
+    return _Choice(make_decoder, decode_workers, f"cpu (FFmpeg{why_not})", make_lone_decoder=alone)
