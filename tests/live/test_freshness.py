@@ -172,7 +172,8 @@ def test_a_camera_moves_to_the_cpu_when_nvdec_is_full(feed, clock, monkeypatch, 
 
     def read(**settings):
         camera = camera_of(feed, Device("cuda", 0, "a stand-in"), **settings)
-        camera._decoders._on_nvdec = lambda key: Full(key.info, 1)
+        on_the_cpu = camera._decoder
+        camera._decoder = lambda key: Full(key.info, 1) if camera._device.is_gpu else on_the_cpu(key)
         return *read_all(camera, Sender(feed, clock, [camera])), camera.place
 
     numbers, dropped, place = read()
@@ -209,51 +210,3 @@ def test_times_keep_their_spacing_through_bursts_jumps_and_outages():
     assert [stamp(3, 10.54), stamp(3.04, 10.58), stamp(9999, 10.62), stamp(9999, 10.66)] == [0.16, 0.2, 0.24, 0.28]
     stamps.restart()
     assert stamp(0, 70.66) == 60.28
-
-
-def test_a_camera_that_is_behind_gives_up_a_scarce_decoder_until_its_next_keyframe(feed, clock, warned):
-    class Lent(CpuDecoder):
-        def close(self):
-            story.append("given back")
-            super().close()
-
-    def lend(key):
-        story.append(key.pts // 40_000)
-        return Lent(key.info, 1)
-
-    camera, story, numbers = camera_of(feed, Device("cuda", 0, "a stand-in")), [], []
-    camera._decoders._on_nvdec, camera._decoders.are_scarce = lend, lambda: True
-    sender = Sender(feed, clock, [camera])
-    for item in camera.read():
-        if item is None:
-            sender.advance(0.4 if sender.sent == 12 else 0.04)
-        elif isinstance(item, Frame):
-            numbers.append(item.number)
-    assert (story, numbers) == ([0, "given back", 20, "given back"], [*range(12), *range(20, 50)])
-    assert warned == []
-
-
-@pytest.mark.gpu
-def test_once_the_gpu_refuses_a_decoder_cameras_take_one_only_if_it_is_free(feed, clock, monkeypatch, warned):
-    from vidpipe.devices.selection import select_device
-    from vidpipe.sources.decode import nvdec_sessions
-
-    def read():
-        camera = camera_of(feed, select_device("cuda:0"))
-        return *read_all(camera, Sender(feed, clock, [camera])), "(NVDEC)" in camera.place
-
-    def refuse(*_):
-        raise DecoderFull("out of memory")
-
-    sessions = nvdec_sessions.sessions_of(0)
-    assert read() == ([*range(50)], 0, True)
-    idle, sessions._idle = sessions._idle, []
-    monkeypatch.setattr(nvdec_sessions, "Session", refuse)
-    try:
-        assert read() == ([*range(10, 50)], 10, False)
-        assert read() == ([*range(50)], 0, False)
-        sessions._idle = idle
-        assert read() == ([*range(50)], 0, True)
-    finally:
-        sessions.scarce = False
-    assert len(warned) == 2

@@ -16,7 +16,6 @@ from vidpipe.sources.base import Source
 from vidpipe.sources.decode.packets import PlainPacket
 from vidpipe.sources.live.excerpts import Excerpt
 from vidpipe.sources.opening import Input
-from vidpipe.system.exiting import skip_teardown
 from vidpipe.system.host import TRIM_INTERVAL, give_way, return_freed_memory, take_stdin, take_stdout
 from vidpipe.system.log import listening, muted, warn
 from vidpipe.system.processes import Parent
@@ -126,7 +125,6 @@ def _portable(error: Exception) -> VidpipeError:
 
 def _serve() -> None:
     parent = Parent(take_stdin(), take_stdout())
-    skip_teardown()
     job: Any = parent.receive()
     try:
         with listening(lambda message: parent.send(Warning(message))):

@@ -14,7 +14,7 @@ from vidpipe.sources.probe import VideoInfo, fresh_context
 
 
 class DecoderFull(DeviceError):
-    """A device has no room for another decoder. The CPU could still decode the stream."""
+    """A device has no memory left for a decoder. The CPU could still decode the stream."""
 
 
 class Decoded(NamedTuple):

@@ -161,7 +161,7 @@ class NvdecDecoder:
                 if self._feeding == "prompt":
                     self._sessions.check_room()
             except DecoderFull:
-                if not self._sessions.make_room(self._kind()):
+                if not self._sessions.free_idle():
                     raise
             else:
                 self._session = session

@@ -132,7 +132,6 @@ class Sessions:
     def __init__(self, device: int) -> None:
         self.checked: set[Any] = set()  # formats that have given FFmpeg's pixels
         self.checking = threading.Lock()
-        self.scarce = False  # whether the GPU has refused one, and none has been ended since
         self._device, self._lock = device, threading.Lock()
         self._idle: list[Session] = []
         with cp.cuda.Device(device):
@@ -157,17 +156,10 @@ class Sessions:
         if free < _KEPT_FREE:
             raise DecoderFull(f"cuda:{self._device} has only {free >> 20} MiB of memory left. Pass --decoder cpu.")
 
-    @property
-    def any_idle(self) -> bool:
-        return bool(self._idle)
-
-    def make_room(self, kind: Kind) -> bool:
-        """After a refusal, ends the idle sessions, unless one of that kind has come. Returns whether to try again."""
+    def free_idle(self) -> bool:
+        """Ends the idle sessions, for their memory. False if there was none."""
         with self._lock:
-            idle = self._idle
-            has_come = any(one.kind == kind for one in idle)
-            self._idle = idle if has_come else []
-            self.scarce = has_come or not idle
+            idle, self._idle = self._idle, []
         return bool(idle)
 
     def give_back(self, session: Session) -> None:
@@ -178,7 +170,6 @@ class Sessions:
             idle.append(session)
             while len(idle) > most or sum(one.kind.width * one.kind.height for one in idle) > MOST_PIXELS:
                 del idle[0]
-                self.scarce = False
 
 
 _in_use: "weakref.WeakValueDictionary[int, Sessions]" = weakref.WeakValueDictionary()
@@ -191,14 +182,3 @@ def sessions_of(device: int) -> Sessions:
         sessions = _in_use[device] = _in_use.get(device) or Sessions(device)
         keep_until_exit(sessions)
         return sessions
-
-
-def are_scarce(device: int) -> bool:
-    sessions = _in_use.get(device)
-    return sessions is not None and sessions.scarce
-
-
-def are_all_taken(device: int) -> bool:
-    """Whether a new decoder would only be refused, which costs time, and a camera its keyframe."""
-    sessions = _in_use.get(device)
-    return sessions is not None and sessions.scarce and not sessions.any_idle

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
-from vidpipe.devices.device import Device
+from vidpipe.devices.device import CPU, Device
+from vidpipe.errors import DeviceError
 from vidpipe.records import Frame, Gap, Notice, Origin
 from vidpipe.settings.fields import Settings
 from vidpipe.sources.base import Connection, Source
-from vidpipe.sources.decode.decoder import DecoderFull
+from vidpipe.sources.decode.decoder import CpuDecoder, Decoder, DecoderFull
 from vidpipe.sources.live.compression import compress_old_frames
-from vidpipe.sources.live.decoders import CameraDecoders
 from vidpipe.sources.live.excerpts import Excerpt, cut
 from vidpipe.sources.live.inputs import LiveInput
 from vidpipe.sources.live.packet_buffer import PacketBuffer, Reader, TimedPacket
@@ -20,13 +20,13 @@ from vidpipe.sources.live.receiver import Receiver
 from vidpipe.sources.live.relay import FLEET, RelayedReceiver
 from vidpipe.sources.motion import gate_maker
 from vidpipe.sources.timeline import Selection, Selector
+from vidpipe.system.host import cores
 from vidpipe.system.log import warn
 from vidpipe.system.threads import start_thread
 
 DEFAULT_MAX_AGE = 1.0  # real cameras pause for half a second around keyframes, and then send a burst
 _GIVE_UP = 1.05  # a packet this many times too old shows that decoding itself cannot keep up
 _GIVE_UP_IN_A_FLEET = 0.75  # on NVDEC, where decoding is the dearest step: no frame is to be decoded only to expire
-_GIVE_UP_WHEN_SCARCE = 0.25  # with too few decoders, none is to be held long by a camera that waits
 _CLOCK_STEP = 2.0  # seconds; wall time that falls by more was set back, and by less is of reordered frames
 _KEPT = 10.0  # seconds that drawing may lag
 
@@ -45,16 +45,20 @@ class Camera(Source):
         device: Device,
         cameras: int,
     ) -> None:
+        if settings.decoder == "nvdec" and not device.is_gpu:
+            raise DeviceError("NVDEC needs a GPU, and this run is on the CPU. Pass --device cuda:0 or --decoder cpu.")
         if settings.start_time:
             warn(f"start_time is for files, so {name} is timed by this machine's clock. Save it as a file to date it.")
         self.kind = live_input.kind
         self._settings = settings
+        self._cameras = cameras
+        # The CPU decodes a few cameras with less delay, and NVDEC takes over where they would use half the cores.
+        hardware = settings.decoder == "nvdec" or (settings.decoder == "auto" and 2 * cameras > cores())
+        self._device = device if hardware else CPU
         lossless = live_input.kind == "stdin" and settings.max_age is None and not settings.realtime
         self._buffer = PacketBuffer(0, lossless=lossless)
-        self._decoders = CameraDecoders(name, settings, device, cameras, lossless=lossless)
         self.max_age = math.inf if lossless else settings.max_age or DEFAULT_MAX_AGE
-        in_a_fleet = cameras > FLEET and self._decoders.tries_nvdec
-        self._oldest = self.max_age * (_GIVE_UP_IN_A_FLEET if in_a_fleet else _GIVE_UP)
+        self._oldest = self.max_age * (_GIVE_UP_IN_A_FLEET if cameras > FLEET and self._device.is_gpu else _GIVE_UP)
         receive = RelayedReceiver if cameras > FLEET and live_input.kind.startswith("rtsp") else Receiver
         self.receiver = receive(name, live_input, settings, self._buffer)
         self._fetch = RecentFrames(name, self._buffer)
@@ -68,11 +72,9 @@ class Camera(Source):
         self._time = -1.0
         self._wall = 0.0
         self._past_end = False
-
-    @property
-    def place(self) -> str:  # type: ignore[override]
-        fresh = "every frame is kept" if self._buffer.lossless else f"frames older than {self.max_age:g} s are dropped"
-        return f"{self._decoders.place}, live: {fresh}"
+        fresh = "every frame is kept" if lossless else f"frames older than {self.max_age:g} s are dropped"
+        decoder = "NVDEC" if self._device.is_gpu else "FFmpeg"
+        self.place = f"{self._device.name} ({decoder}), live: {fresh}"
 
     @property
     def due(self) -> bool:
@@ -118,7 +120,7 @@ class Camera(Source):
         self.receiver.start()
         if self.kind == "webcam":
             start_thread("compress", compress_old_frames, buffer)
-        with closing(Player(self._decoders.make)) as player:
+        with closing(Player(self._decoder)) as player:
             while not self._past_end and (not buffer.ended or buffer.has_more(buffer.main)):
                 if buffer.main.wants_key and settings.end is None and (useless := buffer.skip_to_key(buffer.main)):
                     yield self._gap("skipped" if settings.keyframes else "dropped", useless)
@@ -161,10 +163,6 @@ class Camera(Source):
         age, key = time.monotonic() - entry.arrived, entry.packet.is_keyframe
         if self._settings.keyframes and not key:
             yield self._gap("skipped")
-        elif age > self.max_age * _GIVE_UP_WHEN_SCARCE and self._decoders.are_scarce():
-            yield from self._frames(player.drain(), entry.arrived)
-            player.close()  # another camera may have its decoder until the next keyframe
-            yield self._gap("dropped")
         elif age > self._oldest or (age > self.max_age and self._buffer.key_ahead(self._buffer.main)):
             yield from self._frames(player.drain(), entry.arrived)
             yield self._gap("dropped")
@@ -179,7 +177,7 @@ class Camera(Source):
             if self._settings.keyframes:
                 yield from self._frames(player.drain(), entry.arrived)
         except DecoderFull:
-            self._decoders.note_refusal()
+            self._leave_nvdec(f"{self._device.name} has no room for another decoder")
             yield self._gap("dropped", player.abandon())
 
     def _frames(self, played: Played, arrived: float) -> Iterator[Frame | Gap]:
@@ -204,3 +202,25 @@ class Camera(Source):
     def _gap(self, reason: str, frames: int = 1) -> Gap:
         self._number += frames
         return Gap(reason, frames)  # type: ignore[arg-type]
+
+    def _leave_nvdec(self, reason: str) -> None:
+        if self._settings.decoder == "nvdec":
+            remedy = "Leave --decoder at auto, which then takes the CPU"
+            raise DeviceError(f"Cannot decode {self.origin.name} on NVDEC: {reason}. {remedy}.") from None
+        warn(f"{self.origin.name} is decoded on the CPU: {reason}.")
+        self.place = self.place.replace(f"{self._device.name} (NVDEC)", f"cpu (FFmpeg; not NVDEC: {reason})")
+        self._device = CPU
+
+    def _decoder(self, key: TimedPacket) -> Decoder:
+        info = key.info
+        if self._device.is_gpu:
+            from vidpipe.sources.decode.nvdec import Nvdec
+            from vidpipe.sources.decode.nvdec_sessions import NvdecUnavailable
+
+            try:
+                return Nvdec(info, self._device.index, key.packet).decoder()
+            except NvdecUnavailable as reason:
+                self._leave_nvdec(str(reason))
+        # Each further thread holds one more frame back, so only pictures that one core cannot decode get them.
+        large = info.layout.width * info.layout.height > 1920 * 1088
+        return CpuDecoder(info, min(4, max(1, cores() // self._cameras)) if large or self._buffer.lossless else 1)
