@@ -76,24 +76,27 @@ def test_python_gets_each_frames_own_pixels_while_the_run_lasts(clips, ssd, devi
     for result in vidpipe.detect(clips, model=ssd, device=device, processes=3, every=5, **AS_CAMERAS):
         seen.append(result)
         if result.frame < 15:
-            assert number_in(result.image) == 60 * clips.index(type(clips[0])(result.source)) + result.frame
+            assert number_in(result.image) == 60 * list(map(str, clips)).index(result.source) + result.frame
             assert len(shards_of()) == 3
     assert (len(seen), shards_of()) == (24, [])
     with pytest.raises(SourceError, match="process has ended"):
         seen[-1].image  # noqa: B018
 
 
-def test_an_alert_has_its_cameras_snapshot_and_clip(clips, ssd, tmp_path, monkeypatch):
+def test_snapshots_clips_and_thumbnails_are_of_their_own_camera(clips, ssd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     video = make_clip("gate.mp4", 90, picture=crossing, audio="aac")
     given = {"events": "e.jsonl", "pre_roll": 1, "post_roll": 0.5, "processes": 2, **SITE, **AS_CAMERAS}
-    with command_run(clips[0], video, model=ssd, **given) as run:
+    with command_run(clips[0], video, model=ssd, thumbnails="seen", output=["a.jsonl", "a.html"], **given) as run:
         run.execute()
     (alert,) = [one for one in records(tmp_path / "e.jsonl") if one["event"] == "alert" and one["source"] == str(video)]
     assert run.report.warnings == []
     assert number_in(np.array(Image.open(alert["snapshot"]))) == alert["frame"]
     assert set(range(alert["frame"] - 25, alert["frame"] + 8)) <= set(numbers_in(alert["clip"]))
     assert sound_of(alert["clip"])[0] == "aac"
+    crossed = [one for one in records(tmp_path / "e.jsonl") if one["event"] == "cross" and one["source"] == str(video)]
+    assert [Image.open(one["thumbnail"]).format for one in crossed] == ["JPEG"]
+    assert (tmp_path / "a.html").read_text().count("data:image/jpeg") >= 2
 
 
 def test_the_page_shows_each_cameras_own_pictures(site, ssd, spawn, device, tmp_path):
