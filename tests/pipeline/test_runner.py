@@ -326,3 +326,24 @@ def test_a_source_is_done_once_its_last_result_is_out_and_while_others_go_on():
         release.set()
         pipeline.join()
     assert (pipeline.is_done(0), len(seen[0])) == (True, 20)
+
+
+def test_decoders_that_wait_for_the_output_leave_their_cores_to_the_one_it_needs(monkeypatch):
+    """As when frames are kept under a budget. Here seven wait for frame 0, whose decoder must not work alone."""
+    waiting, threads = set(), {}
+
+    def is_too_far_ahead(self, source, sequence, longest_lead):
+        if too_far := sequence >= 10 and 0 not in threads:
+            waiting.add(sequence)
+        return too_far
+
+    class Watched(Echo):
+        detect_threads = 8
+
+        def detect(self, inputs):
+            threads[inputs[0] - 1] = threading.current_thread().name.split("-")[1]
+            return inputs
+
+    monkeypatch.setattr("vidpipe.pipeline.intake.Intake.is_too_far_ahead", is_too_far_ahead)
+    run([Numbers(200, 8, step=lambda number: number or until(lambda: len(waiting) == 7))], Watched(1))
+    assert threads[0] == "detect"

@@ -49,9 +49,6 @@ def offer_pixels(detection: Detection, budget: int | None) -> FrameKeeper | None
         budget = min(round(_SHARE_OF_A_CARD * store.card_bytes), _MOST_ON_A_CARD) if store else _ON_THE_HOST
     if not budget or detection.setup.sources[0].keeps_pixels:  # a caller's own frames stay with their results anyway
         return None
-    if detection.shards > 1:
-        detection.close()
-        raise SettingsError("pixels needs all cameras in one process. Leave out processes.")
     keeper = FrameKeeper(budget, store.keep if store else Picture.keep)
     detection.own_pipeline.keep_frames(keeper)
     return keeper

@@ -167,6 +167,8 @@ def _start(
     if pixel_budget != 0:
         inputs = [reading_fewer_parts(one) for one in inputs]
     settings = _without_unusable(settings, inputs, keywords)
+    if pixel_budget != 0 and (settings.processes or 1) > 1:
+        raise SettingsError("pixels needs all cameras in one process. Leave out processes.")
     settings = replace(settings, processes=settings.processes or 1)  # a caller's results keep their pixels at hand
     run = Run(
         lambda: Detection.for_inputs(inputs, settings, loaded=loaded, also_read=_paths(config), reloader=reloader)

@@ -117,7 +117,8 @@ class FileFrontEnd:
                     pending = intake.resize(index, item, item.sequence, lost) if at_once else None
                     busy[thread] += perf_counter() - began
                     while intake.is_too_far_ahead(index, item.sequence, longest_lead):
-                        yield False
+                        with self._spare_cores.held_up():
+                            yield False
                     if unchanged:
                         intake.reuse(index, item, item.sequence, lost, reference)
                     elif pending and self._decoders_detect and not self._spare_cores.claim():

@@ -21,6 +21,7 @@ class SpareCores:
     def __init__(self, cores: int) -> None:
         self._cores = cores
         self._workers: Counter[Source] = Counter()
+        self._held_up = 0
         self._handed_over = 0
         self._lock = brief_lock()
 
@@ -35,11 +36,22 @@ class SpareCores:
             with self._lock:
                 self._workers -= {source: 1}
 
+    @contextmanager
+    def held_up(self) -> Iterator[None]:
+        """A time in which one of them is too far ahead, and waits."""
+        with self._lock:
+            self._held_up += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._held_up -= 1
+
     def claim(self) -> bool:
         """Whether to hand a frame over."""
         with self._lock:
             busy = sum(workers - source.idle_workers for source, workers in self._workers.items())
-            has_room = self._handed_over < _FRAMES_FOR_A_CORE * (self._cores - busy)
+            has_room = self._handed_over < _FRAMES_FOR_A_CORE * (self._cores - busy + self._held_up)
             self._handed_over += has_room
         return has_room
 
