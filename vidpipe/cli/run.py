@@ -47,7 +47,9 @@ def run(
     with closing(Run(lambda: Detection.for_command(sources or [], settings, read, watcher), STARTED)) as work:
         if any(target.path == STDOUT for target in work.producer.targets):
             reserve_stdout()
-        gc.freeze()  # or a search for cycles among all that was imported would hold up every camera for 50 ms
+        # A search for cycles among all that was imported would hold up every camera for 50 ms.
+        if not settings.reload:  # a camera that is taken out must still be collected
+            gc.freeze()
         signals = stop_on_signals(work)
         print_placement(work.producer, given.file)
         print_news(work)
