@@ -61,9 +61,12 @@ class BasePipeline(ABC):
         except Stopped:
             pass
         except BaseException as error:
-            with self._lock:
-                self._error = self._error or error
-            self.stop()
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        with self._lock:
+            self._error = self._error or error
+        self.stop()
 
     def _raise_once(self) -> None:
         if error := self._error:

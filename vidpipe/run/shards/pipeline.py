@@ -67,7 +67,8 @@ class ShardedPipeline(BasePipeline):
         self._output_thread.join()
         for shard in self._shards:
             if not shard.ended.wait(_LONGEST_STOP):
-                self._fail(shard, VidpipeError("One of the cameras' processes did not stop. Please report this."))
+                self._fail(VidpipeError("One of the cameras' processes did not stop. Please report this."))
+                shard.ended.set()
         self._raise_once()
         for shard in self._shards:
             self._settle(shard)
@@ -104,13 +105,8 @@ class ShardedPipeline(BasePipeline):
             elif isinstance(message, Progress):
                 self._follow(shard, message)
             else:
-                self._fail(shard, message)
-
-    def _fail(self, shard: _Shard, error: VidpipeError) -> None:
-        with self._lock:
-            self._error = self._error or error
-        shard.ended.set()
-        self.stop()
+                self._fail(message)
+                shard.ended.set()
 
     def _follow(self, shard: _Shard, progress: Progress) -> None:
         with self._lock:
@@ -200,9 +196,11 @@ class ShardedPipeline(BasePipeline):
                 ledger.received = max(ledger.received, results[-1].frame + 1)  # the shard's next word may be behind
 
     def _to_preview(self, shard: _Shard) -> list[int]:
+        if not self._viewer:
+            return []
         wanted = []
-        for place, index in enumerate(shard.cameras) if self._viewer else ():
-            if index not in self._previews_coming and self._viewer and self._viewer.claim(index):
+        for place, index in enumerate(shard.cameras):
+            if index not in self._previews_coming and self._viewer.claim(index):
                 self._previews_coming.add(index)
                 wanted.append(place)
         return wanted

@@ -17,8 +17,7 @@ class PlainPacket(bytearray):
     @classmethod
     def of(cls, packet: Any) -> "PlainPacket":
         """A copy of any packet, which can be pickled."""
-        headers = bytes(packet.get_sidedata(NEW_HEADERS)) if packet.has_sidedata(NEW_HEADERS) else None
-        return cls(packet).describe(packet.pts, packet.is_keyframe, headers)
+        return cls(packet).describe(packet.pts, packet.is_keyframe, new_headers_of(packet))
 
     def describe(self, pts: int, keyframe: bool, headers: bytes | None = None) -> "PlainPacket":
         self.pts, self.is_keyframe, self._headers = pts, keyframe, headers
@@ -29,6 +28,10 @@ class PlainPacket(bytearray):
 
     def get_sidedata(self, kind: str) -> bytes:
         return self._headers or b"" if kind == NEW_HEADERS else b""
+
+
+def new_headers_of(packet: Any) -> bytes | None:
+    return bytes(packet.get_sidedata(NEW_HEADERS)) if packet.has_sidedata(NEW_HEADERS) else None
 
 
 def for_ffmpeg(packet: Any) -> Any:

@@ -12,7 +12,7 @@ import av
 from vidpipe.errors import brief
 from vidpipe.records import Gap
 from vidpipe.sources.decode.bitstream import syntax_of
-from vidpipe.sources.decode.packets import NEW_HEADERS, PlainPacket
+from vidpipe.sources.decode.packets import PlainPacket, new_headers_of
 from vidpipe.sources.file.discontinuities import Splicer
 from vidpipe.sources.file.planning import Cut, PlannedPacket, number_packets, plan_parts
 from vidpipe.sources.probe import VideoInfo, packets_of
@@ -110,7 +110,7 @@ def _packed(step: Step) -> Any:
     if not isinstance(step, PlannedPacket):
         return step
     packet = step.packet
-    headers = bytes(packet.get_sidedata(NEW_HEADERS)) if packet.has_sidedata(NEW_HEADERS) else None
+    headers = new_headers_of(packet)
     facts = step.entry, step.unused, step.rank, step.number, step.time, step.sequence, step.leading
     return bytes(packet), (packet.pts, packet.is_keyframe, headers), facts
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from vidpipe.records import Frame, Notice, Orientation
 from vidpipe.sources.decode.bitstream import syntax_of
-from vidpipe.sources.decode.packets import NEW_HEADERS, PlainPacket, for_ffmpeg
+from vidpipe.sources.decode.packets import PlainPacket, for_ffmpeg, new_headers_of
 from vidpipe.sources.live.packet_buffer import TimedPacket
 from vidpipe.sources.live.playback import Player
 from vidpipe.sources.live.sound import SoundPacket
@@ -40,7 +40,7 @@ class Excerpt(NamedTuple):
             return self._with_start_codes(tick)
         made: list[Any] = []
         for one in self.packets:
-            own = bytes(one.packet.get_sidedata(NEW_HEADERS)) if one.packet.has_sidedata(NEW_HEADERS) else None
+            own = new_headers_of(one.packet)
             headers = own if made else own or self.info.extradata
             pts = round(Fraction(one.pts, 10**6) / tick)
             made.append(for_ffmpeg(PlainPacket(one.packet).describe(pts, one.packet.is_keyframe, headers)))
