@@ -93,3 +93,18 @@ def test_no_camera_is_served_twice_at_once_and_every_thread_ends(clock):
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(serve, range(20)))
     assert set(left.values()) == {0}
+
+
+def test_a_dear_camera_starts_on_one_free_permit_and_then_keeps_cheap_ones_out(clock):
+    turns = turns_of(3, 4)
+    turns.prices[1] = 6
+    for camera in range(3):
+        turns.count(camera, camera)
+    assert [turns.take(), turns.take()] == [0, 1]
+    with ThreadPoolExecutor() as pool:
+        third = pool.submit(turns.take)
+        until(lambda: turns._asleep)
+        turns.release(0)
+        assert turns._asleep
+        turns.release(1)
+    assert third.result() == 2

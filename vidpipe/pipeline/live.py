@@ -44,6 +44,7 @@ class LiveFrontEnd:
         self._followers: dict[int, Iterator[bool]] = {}
         self._decodes_on_gpu = False
         self.effort = 1.0  # the share of a GPU's permits that it may use
+        self.cores = cores()  # that this process can count on
         self._exhausted = [False] * count
         self._sequences = [0] * count  # where each source's ended, for the next in its place
         self._gates: dict[int, Gate | None] = {}
@@ -190,6 +191,8 @@ class LiveFrontEnd:
     def _enqueue(self, index: int, frame: Frame, sequence: int, lost: int) -> None:
         if frame.picture.surface:
             self._decodes_on_gpu = True
+        if self._decodes_on_gpu:  # a camera that the GPU cannot decode takes a whole core's part of the permits
+            self._turns.prices[index] = 1 if frame.picture.surface else max(1, _PERMITS_ON_GPU / self.cores)
         self._intake.ledgers.receive(index)
         began = perf_counter()
         try:

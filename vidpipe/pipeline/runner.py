@@ -120,6 +120,10 @@ class Pipeline(BasePipeline):
         """Whether the sink has had every result of that source."""
         return self._front.is_exhausted(source) and self.ledgers.is_settled(source) and not self.ledgers[source].dropped
 
+    def count_on_cores(self, cores: int) -> None:
+        """For cameras that share the machine with those of other processes."""
+        self._live_front.cores = cores
+
     def limit_decoding(self, effort: float) -> None:
         """Cameras on a GPU are decoded by only that share of the usual threads at once."""
         self._live_front.effort = effort

@@ -20,9 +20,13 @@ _MOST_OWED = 60  # frames; a camera that was down has no claim to more
 
 
 class Turns:
-    """A turn takes one of `at_once` permits. Of the cameras that wait, the one with the fewest results is next."""
+    """A turn takes one of `at_once` permits. Of the cameras that wait, the one with the fewest results is next.
+
+    A camera in `prices` takes that many permits. It starts as soon as one is free, so cheaper ones cannot pass it.
+    """
 
     def __init__(self, at_once: int) -> None:
+        self.prices: dict[int, float] = {}
         self._at_once = at_once
         self._aborted = False
         self._lock = brief_lock()
@@ -32,7 +36,8 @@ class Turns:
         self._waiting: set[int] = set()
         self._resting: dict[int, float] = {}  # since when
         self._woken: set[int] = set()  # during their turn
-        self._permits: dict[int, float] = {}  # since when
+        self._permits: dict[int, float] = {}  # how many
+        self._taken_at: dict[int, float] = {}
         self._asleep: list[threading.Condition] = []  # threads; the first is the last to be called
         self._calling = False  # whether one has been called, and has yet to run
         self._looked = -math.inf
@@ -87,7 +92,8 @@ class Turns:
             source = min(self._waiting, key=self._served.__getitem__)
             self._waiting.remove(source)
             self._woken.discard(source)
-            self._permits[source] = time.monotonic()
+            self._permits[source] = self.prices.get(source, 1)
+            self._taken_at[source] = time.monotonic()
             self._call()
             return source
 
@@ -98,7 +104,7 @@ class Turns:
             self._call()
 
     def _has_turn(self) -> bool:
-        return bool(self._waiting) and (len(self._permits) < self._at_once or self._aborted)
+        return bool(self._waiting) and (sum(self._permits.values()) < self._at_once or self._aborted)
 
     def _call(self) -> None:
         """One thread at a time: by when it runs, those that are awake may have done the rest."""
@@ -121,7 +127,7 @@ class Turns:
         if now - self._looked < _LOOK_EVERY / 2:
             return
         self._looked = now
-        self._permits = {source: since for source, since in self._permits.items() if now - since < _LEASE}
+        self._permits = {one: count for one, count in self._permits.items() if now - self._taken_at[one] < _LEASE}
         for source in [source for source, since in self._resting.items() if now - since >= _QUIET]:
             del self._resting[source]
             self._waiting.add(source)

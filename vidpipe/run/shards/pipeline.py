@@ -20,6 +20,7 @@ from vidpipe.run.shards.balancing import Balance
 from vidpipe.run.shards.camera import RemoteCamera
 from vidpipe.run.shards.link import Link
 from vidpipe.run.shards.messages import Job, PackedResult, Progress, Round, Stop, Taken
+from vidpipe.system.host import cores
 from vidpipe.system.threads import start_thread
 
 _SHARDS_STAGES = ("decode", "resize", "detect")
@@ -90,12 +91,13 @@ class ShardedPipeline(BasePipeline):
             self._shards.append(_Shard(number, Link(), indexes))
             self._readers.append(start_thread(f"receive-{number}", self._read, self._shards[-1]))
         settings = replace(setup.settings, device=setup.device.name)
+        cores_each = max(1, cores() // len(self._shards))
         for shard in self._shards:
             cameras = [self._cameras[index] for index in shard.cameras]
             for place, camera in enumerate(cameras):
                 camera.ask = partial(_ask, shard.link, place)
             inputs, keep = [one.unopened for one in cameras], [one.keep for one in cameras]
-            shard.link.send(Job(inputs, settings, fleet, keep, setup.model.engine.detect_place))
+            shard.link.send(Job(inputs, settings, fleet, cores_each, keep, setup.model.engine.detect_place))
 
     def _read(self, shard: _Shard) -> None:
         """It never waits for the output thread, which may be waiting for an answer that is behind a round."""

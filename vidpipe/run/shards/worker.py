@@ -61,6 +61,7 @@ class Shard:
         previews = Previews(len(self._cameras))
         self._questions = Questions(self._cameras, previews)
         self._pipeline = Pipeline(self._cameras, setup.model, previews)
+        self._pipeline.count_on_cores(job.cores)
         self._relay = Relay(parent.send, previews, self._pipeline.pending_of)
 
     def run(self) -> None:
