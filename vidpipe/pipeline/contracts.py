@@ -150,9 +150,6 @@ class FrontEnd(Protocol):
     def output_at_work(self, is_at_work: bool) -> None:
         """Tells it that the output thread begins a round, or has ended one."""
 
-    def delivered(self, source: int, frames: int) -> None:
-        """Tells it that the sink has had that many more results."""
-
     def is_exhausted(self, source: int) -> bool:
         """Whether that source has given its last frame."""
 

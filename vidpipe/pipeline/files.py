@@ -60,9 +60,6 @@ class FileFrontEnd:
     def output_at_work(self, is_at_work: bool) -> None:
         pass
 
-    def delivered(self, source: int, frames: int) -> None:
-        pass
-
     def is_exhausted(self, source: int) -> bool:
         return self._exhausted[source]
 

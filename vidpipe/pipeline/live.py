@@ -18,7 +18,8 @@ from vidpipe.records import Frame, Gap, Notice
 from vidpipe.system.host import cores
 
 _SHORTEST_TIMEOUT = 0.005  # seconds that a frame waits for its batch to fill
-_FRAMES_PER_TURN = 4  # on a GPU, for a camera that is behind
+_FRAMES_PER_TURN = 2  # on a GPU, for a camera that is behind; longer turns make shares uneven
+_SHORTEST_LINE_ON_GPU = 8  # frames; so that a turn seldom waits for room
 # A GPU's decoder waits about 3 ms for each frame, and needs no core meanwhile.
 _PERMITS_ON_GPU = 24
 _PERMITS_BESIDE_OUTPUT = 2  # it lets go of the GIL dozens of times in a round, and would queue behind every decoder
@@ -60,9 +61,6 @@ class LiveFrontEnd:
     def detected(self) -> None:
         pass
 
-    def delivered(self, source: int, frames: int) -> None:
-        self._turns.count(source, frames)
-
     def is_exhausted(self, source: int) -> bool:
         return self._exhausted[source]
 
@@ -103,11 +101,12 @@ class LiveFrontEnd:
     def _depth(self, sources: int) -> int:
         model = self._intake.model
         batch = model.frames_per_batch
-        shortest = 2 if batch < LARGE_BATCH else 2 * _FRAMES_PER_TURN  # so that a turn seldom waits for room
+        shortest = 2 if batch < LARGE_BATCH else _SHORTEST_LINE_ON_GPU
         return max(shortest, math.ceil(2 * batch * model.detect_threads / sources))
 
     def _expire(self, pending: PendingFrame) -> None:
         self._intake.ledgers.settle(pending.source, "dropped")
+        self._turns.count(pending.source, -1)
         self._intake.model.discard(pending.input)
         if cropper := self._intake.cropper:
             cropper.withdraw(pending.source, pending.number)
@@ -182,6 +181,7 @@ class LiveFrontEnd:
 
     def _reuse(self, index: int, frame: Frame, sequence: int, lost: int, reference: int) -> None:
         self._intake.ledgers.receive(index)
+        self._turns.count(index, 1)
         try:
             self._intake.reuse(index, frame, sequence, lost, reference)
         except BaseException:
@@ -194,6 +194,7 @@ class LiveFrontEnd:
         if self._decodes_on_gpu:  # a camera that the GPU cannot decode takes a whole core's part of the permits
             self._turns.prices[index] = 1 if frame.picture.surface else max(1, _PERMITS_ON_GPU / self.cores)
         self._intake.ledgers.receive(index)
+        self._turns.count(index, 1)
         began = perf_counter()
         try:
             pending = self._intake.resize(index, frame, sequence, lost)

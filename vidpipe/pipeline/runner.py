@@ -237,7 +237,6 @@ class Pipeline(BasePipeline):
             if self._intake.reorder_buffers[index].keeps_boxes:
                 self.ledgers[index].reused += sum(result.reused for result in results)
             self.ledgers.settle(index, "detected", len(results))
-            self._front.delivered(index, len(results))
         for index, results in given:
             if self._watched[index]:
                 self._time_and_show(index, results)

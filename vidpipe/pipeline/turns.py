@@ -20,7 +20,7 @@ _MOST_OWED = 60  # frames; a camera that was down has no claim to more
 
 
 class Turns:
-    """A turn takes one of `at_once` permits. Of the cameras that wait, the one with the fewest results is next.
+    """A turn takes one of `at_once` permits. Of the cameras that wait, the one with the lowest `count` is next.
 
     A camera in `prices` takes that many permits. It starts as soon as one is free, so cheaper ones cannot pass it.
     """
@@ -63,6 +63,7 @@ class Turns:
             self._call()
 
     def count(self, source: int, frames: int) -> None:
+        """Frames count once they are on their way, or a camera would get turns that it is no longer owed."""
         self._served[source] = max(self._served[source] + frames, self._most - _MOST_OWED)
         self._most = max(self._most, self._served[source])
 

@@ -12,8 +12,8 @@ from vidpipe.pipeline.ledger import Ledger
 
 _EVERY = 0.5  # seconds
 _SHORT_FOR = 5.0  # seconds after a drop; a camera that is behind drops once for each keyframe
-_LONGEST_LEAD = 20  # frames for each camera
-_MOST_HELD_BACK = 0.8  # what is left is ample while nothing else wants the video engines
+_LONGEST_LEAD = 10  # frames for each camera
+_LEAST_EFFORT = 0.2  # it is ample while nothing else wants the video engines
 
 
 class Balance:
@@ -29,7 +29,7 @@ class Balance:
 
     def effort(self, shard: int) -> float:
         """The share of its usual decoding that a shard may do at once."""
-        return 1 - _MOST_HELD_BACK * self._leads[shard] / _LONGEST_LEAD
+        return math.pow(_LEAST_EFFORT, self._leads[shard] / _LONGEST_LEAD)
 
     def update(self, now: float) -> None:
         if now - self._updated_at < _EVERY:
