@@ -117,11 +117,12 @@ class Detection:
         targets = plan_outputs(settings, kinds)
         read = [*(path for one in inputs for path in one.paths), *also_read]
         check_outputs(targets, settings, each, read)
-        shards = shards_for(inputs, settings, loaded[0] if loaded else select_device(settings.device), targets)
+        device = loaded[0] if loaded else select_device(settings.device)
+        shards = shards_for(inputs, settings, device, targets)
         opened_here = [as_remote(one) for one in inputs] if shards > 1 else inputs
         with ExitStack() as stack:
             viewing = stack.enter_context(closing(Viewing(settings, each, show)))
-            setup = stack.enter_context(closing(RunSetup(opened_here, settings, loaded)))
+            setup = stack.enter_context(closing(RunSetup(opened_here, settings, loaded, device=device)))
             for index in {index for target in targets if target.kind == "mp4" for index in target.sources}:
                 setup.sources[index].hurry_first_parts()
             made = cls(setup, viewer or viewing.latest_frames, shards=shards)

@@ -35,7 +35,7 @@ class RunSetup:
     """The open sources of one run, and its model on its device.
 
     `loaded` is a device and a model that the caller keeps, and will close; so is `crop_model`, if given.
-    `stock` loads the model's own graph.
+    `device` is that of the settings, if the caller has selected it already. `stock` loads the model's own graph.
     """
 
     def __init__(
@@ -44,11 +44,12 @@ class RunSetup:
         settings: Settings,
         loaded: tuple[Device, LoadedModel] | None = None,
         *,
+        device: Device | None = None,
         stock: bool = False,
         crop_model: CropModel | None = None,
     ) -> None:
         self.settings = settings
-        self.device = loaded[0] if loaded else select_device(settings.device)
+        self.device = loaded[0] if loaded else device or select_device(settings.device)
         self.live = inputs[0].live
         self.sources: list[Source] = []
         self._each = [settings.for_source(one.name) for one in inputs]
