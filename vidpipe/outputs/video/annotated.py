@@ -187,7 +187,7 @@ class Annotated:
         """Does nothing where one encoder is as fast. Returns whether the video may go on after them."""
         if not (self._footage.segments and isinstance(writer, Mp4Writer) and encoders_for(writer.encoding) > 1):
             return True
-        encoders = SideBySide(writer, encoders_for(writer.encoding), self._stopping, self._ended)
+        encoders = SideBySide(writer, encoders_for(writer.encoding), self._stopping)
         with closing(self._footage.segments(KEYFRAME_INTERVAL)) as segments, closing(encoders):
             for segment in segments:
                 if self._plan(segment, encoders):
@@ -208,7 +208,7 @@ class Annotated:
             for time, promised in paints.items():
                 promised.set_result(paint := self._paint_at(time))
                 if paint and not started:
-                    encoders.add(self._with_paints(segment.decode(encoders.is_opening), paints), len(paints))
+                    encoders.add(self._with_paints(segment.decode(encoders.is_idle), paints), len(paints))
                     started = True
         finally:
             for promised in paints.values():

@@ -22,8 +22,6 @@ from vidpipe.system.host import cores, give_way
 
 _FEWEST_CORES = 8  # x264's own threads fill fewer
 _ENCODERS_FOR_A_CORE = 0.75  # each stands still while its next frames are fetched, and fewer would leave cores idle
-_OPENING = 2  # segments that have the machine to themselves, while detection is getting ahead
-_POLL = 0.02  # seconds
 _THREADS_FOR_A_CORE = 3  # x264's threads often wait for each other's rows
 _MOST_PIXELS = 12 * 1920 * 1080  # of the frames that are encoded at once; each encoder keeps dozens
 
@@ -44,14 +42,12 @@ class SideBySide:
     """Encoders that work on consecutive segments, whose packets go to `writer` in order.
 
     Once `stopping` is set, the video ends at the frame that the earliest segment has reached, or at its first.
-    `detected` is set when no more results will come.
     """
 
-    def __init__(self, writer: Mp4Writer, encoders: int, stopping: threading.Event, detected: threading.Event) -> None:
+    def __init__(self, writer: Mp4Writer, encoders: int, stopping: threading.Event) -> None:
         self.discarded = 0  # frames that were encoded after that one
         self._writer = writer
         self._stopping = stopping
-        self._detected = detected
         self._encoders = encoders
         self._added = 0  # segments
         self._frames_left = round(writer.encoding.seconds * writer.encoding.rate)  # as far as that is known
@@ -59,14 +55,13 @@ class SideBySide:
         self._opener = ThreadPoolExecutor(1, "vidpipe-x264", give_way)
         self._pool = ThreadPoolExecutor(encoders, "vidpipe-encode")
         self._pending: deque[Future[_Encoded]] = deque()
-        self._any_done = threading.Event()
         self._broken_off = False
         self._closed = False
 
     @property
-    def is_opening(self) -> bool:
-        """Whether the next segment will find cores that have nothing to do."""
-        return self._added < _OPENING
+    def is_idle(self) -> bool:
+        """Whether no segment has been added yet, so that the cores have nothing to do."""
+        return not self._added
 
     def add(self, frames: Generator[tuple[Frame, Paint], None, None], count: int) -> None:
         """`frames` is read in another thread, whose warnings reach the run."""
@@ -76,7 +71,6 @@ class SideBySide:
         self._frames_left -= count
         encode = partial(self._encode, frames, count, threads, self._added)
         self._pending.append(self._pool.submit(copy_context().run, encode))
-        self._pending[-1].add_done_callback(lambda _: self._any_done.set())
         self._added += 1
 
     def finish(self) -> None:
@@ -91,8 +85,8 @@ class SideBySide:
     def _threads_for(self, count: int) -> int:
         """The first and the last segments run beside few others, and still have to fill the machine."""
         later = max(0, math.ceil(self._frames_left / count) - 1) if self._frames_left > 0 else self._encoders
-        at_once = min(self._encoders, 3 + self._added if self.is_opening else 5 + 2 * later)
-        return min(cores(), _THREADS_FOR_A_CORE * cores() // at_once)
+        at_once = min(self._encoders, 3 + 2 * self._added, 5 + 2 * later)
+        return min(cores(), int(_THREADS_FOR_A_CORE * cores() / at_once))
 
     def _write_earliest(self) -> None:
         packets, whole = self._pending.popleft().result()
@@ -105,8 +99,6 @@ class SideBySide:
     def _encode(
         self, frames: Generator[tuple[Frame, Paint], None, None], count: int, threads: int, number: int
     ) -> _Encoded:
-        if number >= _OPENING:
-            self._await_opening()
         if (self._stopping.is_set() and number) or self._closed:
             return _Encoded([], whole=False)
         intervals = max(1, count // KEYFRAME_INTERVAL)  # so that no short one is left over
@@ -119,11 +111,6 @@ class SideBySide:
                 if self._stopping.is_set() or self._closed:
                     return _Encoded(packets + encoder.flush(), whole=False)
         return _Encoded(packets + encoder.flush() if encoder else [], whole=True)
-
-    def _await_opening(self) -> None:
-        """A short video's detection soon leaves its decoders free. New ones would hold it up while they start."""
-        while not (self._detected.is_set() or self._any_done.wait(_POLL)):
-            pass
 
     def _open(self, first: Frame, threads: int, keyframe_interval: int) -> FrameEncoder:
         encoding = self._writer.encoding
