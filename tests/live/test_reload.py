@@ -13,12 +13,13 @@ from tests.support.results import adds_up, csv_rows, records
 from tests.support.servers import until
 from vidpipe.analytics.kernels import native
 from vidpipe.errors import SettingsError
-from vidpipe.run import detecting, reloading
+from vidpipe.run import reloading
 from vidpipe.run.detecting import Detection
 from vidpipe.run.run import Run
 from vidpipe.settings import watching
 from vidpipe.settings.fields import load_settings
 from vidpipe.settings.watching import SettingsWatcher
+from vidpipe.system import host
 from vidpipe.system.files import write_whole
 
 LEFT, RIGHT = [[0.3, 1], [0.3, 0]], [[0.7, 1], [0.7, 0]]
@@ -141,8 +142,8 @@ def test_a_removed_camera_lets_go_of_its_packets_although_its_results_are_kept(s
 
 def test_a_live_run_returns_freed_memory_again_and_again(site, walk, monkeypatch):
     calls = []
-    monkeypatch.setattr(detecting, "TRIM_INTERVAL", 0)
-    monkeypatch.setattr(detecting, "return_freed_memory", lambda: calls.append(1))
+    monkeypatch.setattr(host, "_TRIM_INTERVAL", 0)
+    monkeypatch.setattr(host, "return_freed_memory", lambda: calls.append(1))
     with site({"sources": {"a": walk}}):
         until(lambda: len(calls) >= 2)
 

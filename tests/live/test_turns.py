@@ -3,11 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from tests.support.servers import until
 from vidpipe.pipeline import turns as turns_module
+from vidpipe.pipeline.live import LiveFrontEnd
 from vidpipe.pipeline.turns import Turns
 
 
@@ -108,3 +110,35 @@ def test_a_dear_camera_starts_on_one_free_permit_and_then_keeps_cheap_ones_out(c
         assert turns._asleep
         turns.release(1)
     assert third.result() == 2
+
+
+def front_end(cameras):
+    intake = Mock(model=Mock(frames_per_batch=64, detect_threads=1))
+    front = LiveFrontEnd([Mock(max_age=1.0)] * cameras, intake, lambda: 0.0)
+    for camera in range(cameras):
+        front._turns.add(camera)
+        front._gates[camera] = None
+    return front
+
+
+def frame(on_gpu):
+    return Mock(arrived=0.0, picture=Mock(surface=object() if on_gpu else None))
+
+
+def test_a_frame_counts_on_its_way_to_the_model_unless_it_expires():
+    front = front_end(3)
+    for camera in (0, 1, 2, 2):
+        front._enqueue(camera, frame(on_gpu=True), 0, 0)
+    front._expire(Mock(source=1, lost=0))
+    front._turns.allow(3)
+    assert [front._turns.take() for _ in range(3)] == [1, 0, 2]
+
+
+def test_only_beside_a_gpu_is_a_camera_on_the_cpu_dearer():
+    front = front_end(2)
+    front.cores = 4
+    front._enqueue(0, frame(on_gpu=False), 0, 0)
+    assert not front._turns.prices
+    front._enqueue(1, frame(on_gpu=True), 0, 0)
+    front._enqueue(0, frame(on_gpu=False), 1, 0)
+    assert front._turns.prices == {0: 6, 1: 1}

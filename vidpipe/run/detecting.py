@@ -1,6 +1,5 @@
 """The producer that runs a model: the one place where a pipeline is built."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -32,7 +31,7 @@ from vidpipe.settings.fields import Settings
 from vidpipe.settings.urls import shown
 from vidpipe.settings.watching import SettingsWatcher
 from vidpipe.sources.opening import Input, address_of, are_live, distinct, inspect, names_from
-from vidpipe.system.host import TRIM_INTERVAL, return_freed_memory
+from vidpipe.system.host import MemoryTrimmer
 from vidpipe.system.log import warn
 from vidpipe.system.words import number_of
 
@@ -85,7 +84,7 @@ class Detection:
         self.reloader: Reloader | None = None
         self.plan_outputs = partial(_plan_outputs, defaults=False, only_watched=False)
         self.unreadable: dict[str, str] = {}  # why each was left out
-        self._trimmed_at = time.monotonic()
+        self._trimmer = MemoryTrimmer()
 
     @classmethod
     def for_inputs(
@@ -202,9 +201,8 @@ class Detection:
         if self.reloader:
             self.reloader.tick(self, self._router)
         self.setup.check_sources()
-        if self.live and time.monotonic() - self._trimmed_at >= TRIM_INTERVAL:
-            return_freed_memory()
-            self._trimmed_at = time.monotonic()
+        if self.live:
+            self._trimmer.tick()
         if self.viewing:
             self.viewing.tick()
         return not (self.viewing and self.viewing.closed_by_user)

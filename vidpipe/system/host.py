@@ -9,12 +9,13 @@ import platform
 import re
 import sys
 import threading
+import time
 from pathlib import Path
 from types import ModuleType
 
 from vidpipe.errors import VidpipeError, brief
 
-TRIM_INTERVAL = 10.0  # seconds; outages, clips and rolled files each leave the freed memory of a codec behind
+_TRIM_INTERVAL = 10.0  # seconds; outages, clips and rolled files each leave the freed memory of a codec behind
 OPENCV_REMEDY = "Install the system libraries that it needs (apt-get install libgl1 libglib2.0-0)"
 
 
@@ -70,6 +71,18 @@ def return_freed_memory() -> None:
     """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+class MemoryTrimmer:
+    """Returns freed memory at intervals, for a live run that calls `tick` often."""
+
+    def __init__(self) -> None:
+        self._trimmed_at = time.monotonic()
+
+    def tick(self) -> None:
+        if time.monotonic() - self._trimmed_at >= _TRIM_INTERVAL:
+            return_freed_memory()
+            self._trimmed_at = time.monotonic()
 
 
 def require_opencv(purpose: str) -> ModuleType:

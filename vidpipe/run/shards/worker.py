@@ -16,7 +16,7 @@ from vidpipe.sources.base import Source
 from vidpipe.sources.decode.packets import PlainPacket
 from vidpipe.sources.live.excerpts import Excerpt
 from vidpipe.sources.opening import Input
-from vidpipe.system.host import TRIM_INTERVAL, give_way, return_freed_memory, take_stdin, take_stdout
+from vidpipe.system.host import MemoryTrimmer, give_way, take_stdin, take_stdout
 from vidpipe.system.log import listening, muted, warn
 from vidpipe.system.processes import Parent
 from vidpipe.system.threads import start_thread
@@ -68,12 +68,10 @@ class Shard:
         gc.freeze()  # as in the main process
         self._pipeline.start(self._relay)
         start_thread("orders", self._obey)
-        trimmed_at = time.monotonic()
+        trimmer = MemoryTrimmer()
         while not self._pipeline.wait(_TICK):
             self._report(is_last=False)
-            if time.monotonic() - trimmed_at >= TRIM_INTERVAL:
-                return_freed_memory()
-                trimmed_at = time.monotonic()
+            trimmer.tick()
         self._stop()
         self._pipeline.join()
         self._report(is_last=True)
