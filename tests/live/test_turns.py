@@ -1,6 +1,7 @@
 """Which camera a decoding thread takes next."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -11,6 +12,7 @@ from tests.support.servers import until
 from vidpipe.pipeline import turns as turns_module
 from vidpipe.pipeline.live import LiveFrontEnd
 from vidpipe.pipeline.turns import Turns
+from vidpipe.records import Frame, Notice
 
 
 @pytest.fixture
@@ -142,3 +144,34 @@ def test_only_beside_a_gpu_is_a_camera_on_the_cpu_dearer():
     front._enqueue(1, frame(on_gpu=True), 0, 0)
     front._enqueue(0, frame(on_gpu=False), 1, 0)
     assert front._turns.prices == {0: 6, 1: 1}
+
+
+def test_a_camera_that_comes_up_late_starts_level_and_earlier_leads_are_forgiven():
+    turns = turns_of(6, 6)
+    for camera in range(5):
+        turns.begin(camera)
+    for camera, frames in enumerate([100, 104, 108, 0, 0]):
+        turns.count(camera, frames)
+    turns.end(3)
+    turns.end(4)
+    turns.begin(5)
+    assert [turns._served[camera] for camera in (0, 1, 2, 5)] == [100, 104, 104, 104]
+
+
+def test_a_camera_starts_level_again_after_an_outage():
+    front = front_end(2)
+    front._turns.begin(1)
+    front._turns.count(1, 30)
+    picture, outage = Mock(surface=object()), Mock(spec=Notice)
+    one = Frame(0, 0, 0.0, picture, time.monotonic())
+    camera = front._sources[0]
+    camera.due = False
+    camera.read.return_value = (item for item in [one, None, outage, one, None])
+    front._intake.new_gate.return_value = None
+    front._intake.stopping = threading.Event()
+    follower = front._follow(0)
+    next(follower)
+    assert front._turns._served[0] == 31
+    front._turns.count(1, 40)
+    next(follower)
+    assert front._turns._served[0] == 71

@@ -8,6 +8,7 @@ a camera which is stuck holds up no other.
 """
 
 import math
+import statistics
 import threading
 import time
 
@@ -16,7 +17,7 @@ from vidpipe.system.locks import brief_lock
 _LEASE = 0.25  # seconds, after which a permit no longer counts
 _QUIET = 0.2  # seconds, after which a camera with no work gets a turn, to find out why
 _LOOK_EVERY = 0.1  # seconds, for both of those
-_MOST_OWED = 60  # frames; a camera that was down has no claim to more
+_MOST_OWED = 60  # frames; a camera that has sent few has no claim to more
 
 
 class Turns:
@@ -32,6 +33,7 @@ class Turns:
         self._lock = brief_lock()
         self._served: dict[int, int] = {}
         self._most = 0
+        self._playing: set[int] = set()  # cameras that are up, and have given a frame
         # A camera that is in neither of the next two is having its turn.
         self._waiting: set[int] = set()
         self._resting: dict[int, float] = {}  # since when
@@ -47,6 +49,23 @@ class Turns:
         with self._lock:
             self._served[source] = self._most
             self._waiting.add(source)
+
+    def begin(self, source: int) -> None:
+        """Its first frame since it came up. It starts level with the middle camera, and so do those that are ahead.
+
+        Or the cameras that came up first, and had the machine to themselves, would wait while the rest caught up.
+        """
+        with self._lock:
+            if self._playing:
+                level = statistics.median_low(self._served[one] for one in self._playing)
+                self._served.update({one: level for one, served in self._served.items() if served > level})
+                self._served[source] = self._most = level
+            self._playing.add(source)
+
+    def end(self, source: int) -> None:
+        """It has gone down, or ended."""
+        with self._lock:
+            self._playing.discard(source)
 
     def allow(self, at_once: int) -> None:
         """Changes the number of permits."""
