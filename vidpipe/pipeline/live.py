@@ -131,7 +131,6 @@ class LiveFrontEnd:
         sequence = self._sequences[index]
         gate = self._gates[index] = intake.new_gate(index)
         reference = lost = 0
-        is_playing = False
         frames_left = _FRAMES_PER_TURN  # that its permit is good for. Dropping costs none
         with closing(source.read()) as items:
             while True:
@@ -147,9 +146,8 @@ class LiveFrontEnd:
                 if intake.stopping.is_set():
                     raise Stopped
                 if isinstance(item, Frame):
-                    if not is_playing:
+                    if index not in self._turns.playing:
                         self._turns.begin(index)
-                        is_playing = True
                     frames_left -= 1
                     # A GPU's frame takes less time than passing the permit on.
                     if not (item.picture.surface and self._queue.has_room(index)):
@@ -162,7 +160,6 @@ class LiveFrontEnd:
                     lost += intake.record_gap(index, item)
                 elif isinstance(item, Notice):
                     self._turns.end(index)
-                    is_playing = False
                     intake.to_output.put(SourceNotice(index, sequence, item))
                     sequence += 1
                     if gate:

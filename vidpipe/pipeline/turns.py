@@ -28,12 +28,12 @@ class Turns:
 
     def __init__(self, at_once: int) -> None:
         self.prices: dict[int, float] = {}
+        self.playing: set[int] = set()  # cameras that are up, and have given a frame
         self._at_once = at_once
         self._aborted = False
         self._lock = brief_lock()
         self._served: dict[int, int] = {}
         self._most = 0
-        self._playing: set[int] = set()  # cameras that are up, and have given a frame
         # A camera that is in neither of the next two is having its turn.
         self._waiting: set[int] = set()
         self._resting: dict[int, float] = {}  # since when
@@ -56,16 +56,16 @@ class Turns:
         Or the cameras that came up first, and had the machine to themselves, would wait while the rest caught up.
         """
         with self._lock:
-            if self._playing:
-                level = statistics.median_low(self._served[one] for one in self._playing)
+            if self.playing:
+                level = statistics.median_low(self._served[one] for one in self.playing)
                 self._served.update({one: level for one, served in self._served.items() if served > level})
                 self._served[source] = self._most = level
-            self._playing.add(source)
+            self.playing.add(source)
 
     def end(self, source: int) -> None:
         """It has gone down, or ended."""
         with self._lock:
-            self._playing.discard(source)
+            self.playing.discard(source)
 
     def allow(self, at_once: int) -> None:
         """Changes the number of permits."""

@@ -86,7 +86,7 @@ class SideBySide:
         """The first and the last segments run beside few others, and still have to fill the machine."""
         later = max(0, math.ceil(self._frames_left / count) - 1) if self._frames_left > 0 else self._encoders
         at_once = min(self._encoders, 3 + 2 * self._added, 5 + 2 * later)
-        return min(cores(), int(_THREADS_FOR_A_CORE * cores() / at_once))
+        return min(cores(), _THREADS_FOR_A_CORE * cores() // at_once)
 
     def _write_earliest(self) -> None:
         packets, whole = self._pending.popleft().result()

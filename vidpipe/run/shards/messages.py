@@ -15,7 +15,7 @@ class Job(NamedTuple):
     inputs: list[Input]
     settings: Settings
     fleet: int  # cameras in the whole run
-    cores: int  # the shard's part of them
+    cores: int  # the shard's part of the machine's
     keep: list[float | None]  # for each camera, what to call `keep_packets` with, if at all
     detect_place: str  # of the main process's model, which the user has been told
 
