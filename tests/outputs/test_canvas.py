@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.support.clips import numbered_frame
-from vidpipe.outputs.video.canvas import Canvas, canvas_of
+from vidpipe.outputs.video.canvas import Canvas
 
 WHITE = (255, 255, 255)
 
@@ -16,6 +16,7 @@ def noise(*shape, seed=0):
 def test_yuv_planes_are_drawn_on_in_the_colours_of_rgb(matrix):
     def drawn(canvas):
         canvas.outline(20, 40, 100, 140, 8, (255, 102, 30))
+        canvas.label(np.kron([[0, 255, 128]], np.ones((21, 21))), 200, 100, (70, 220, 255))
         canvas.stroke([np.array([[0.0, 200], [383, 200]])], 8, (70, 220, 255))
 
     rgb = numbered_frame(0)
@@ -27,7 +28,7 @@ def test_yuv_planes_are_drawn_on_in_the_colours_of_rgb(matrix):
         )
     )
     drawn(Canvas(rgb))
-    for y, x in ((44, 60), (90, 96), (200, 300), (90, 60)):
+    for y, x in ((44, 60), (90, 96), (200, 300), (90, 60), (110, 210), (110, 231), (110, 252)):
         assert np.abs(frame.to_ndarray(format="rgb24")[y, x] - rgb[y, x].astype(int)).max() <= 3
 
 
@@ -39,11 +40,14 @@ def test_an_outline_lies_inside_its_rectangle_and_inside_the_picture():
     assert np.array_equal(rgb, expected)
 
 
-def test_a_patch_is_cut_at_the_edges():
-    rgb, expected = np.zeros((2, 20, 30, 3), np.uint8)
-    Canvas(rgb).paste(canvas_of(patch := noise(8, 10, 3), None), 24, -3)
-    expected[:5, 24:] = patch[3:, :6]
-    assert np.array_equal(rgb, expected)
+def test_a_label_is_black_ink_on_its_colour_and_is_cut_at_the_edges():
+    rgb, expected = np.zeros((20, 30, 3), np.uint8), np.zeros((20, 30, 3))
+    coverage = noise(10, 8).T  # its rows are not contiguous
+    coverage[3, :2] = 0, 255
+    Canvas(rgb).label(coverage, 24, -3, (255, 102, 30))
+    expected[:5, 24:] = (1 - coverage[3:, :6, None] / 255) * (255, 102, 30)
+    assert np.abs(rgb - expected).max() <= 1
+    assert rgb[0, 24:26].tolist() == [[255, 102, 30], [0, 0, 0]]
 
 
 @pytest.mark.parametrize("end", [(90, 50), (50, 5), (12, 93), (88, 51), (50, 50)])
@@ -92,7 +96,7 @@ def test_nothing_is_drawn_off_the_picture(width, height):
         corners = np.random.default_rng(seed).integers(-40, (width + 40, height + 40) * 2, (4, 4)).tolist()
         canvas.pixelate([corners[0], (-40, -40, width + 40, height + 40)])
         canvas.outline(*corners[1], 40, WHITE)
-        canvas.paste(canvas_of(noise(21, 75, 3), "bt709"), *corners[2][:2])
+        canvas.label(noise(21, 75), *corners[2][:2], WHITE)
         canvas.stroke([np.reshape([*corners[3], 1e30, -np.inf, np.nan, 0], (4, 2))], 9, WHITE)
         for plane, old in zip(padded, before, strict=True):
             plane[64:-64, 64:-64] = old[64:-64, 64:-64]

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidpipe.outputs.video.kernels import native
-from vidpipe.outputs.video.kernels.planes import OUTLINE, PASTE, PIXELATE, PLANE, STROKE
+from vidpipe.outputs.video.kernels.planes import LABEL, OUTLINE, PIXELATE, PLANE, STROKE
 from vidpipe.records import Pixels
 
 Colour = tuple[int, ...]  # RGB
 Points = Iterable[Sequence[float]]  # each with its x and y
 
+_BLACK = (0, 0, 0)
 _LUMA_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}  # of red and blue
 
 
@@ -34,7 +35,7 @@ class Canvas:
         self._address = self._table.ctypes.data
         self._draw = native.load().draw
         self._commands: list[float] = []
-        self._patches: list[Canvas] = []  # that those refer to
+        self._coverages: list[Pixels] = []  # that those refer to
         self._gathering = False
 
     @contextmanager
@@ -51,10 +52,12 @@ class Canvas:
         """A rectangle's sides, on its inside."""
         self._command(OUTLINE, left, top, right, bottom, line, _packed(colour, self.matrix))
 
-    def paste(self, patch: "Canvas", left: int, top: int) -> None:
-        """`patch` must have the same matrix."""
-        self._patches.append(patch)
-        self._command(PASTE, patch._address, left, top)
+    def label(self, coverage: Pixels, left: int, top: int, colour: Colour) -> None:
+        """Black ink on a rectangle of that colour. `coverage` has the ink of each of its pixels, from 0 to 255."""
+        self._coverages.append(coverage := np.ascontiguousarray(coverage, np.uint8))
+        height, width = coverage.shape
+        paper, ink = _packed(colour, self.matrix), _packed(_BLACK, self.matrix)
+        self._command(LABEL, coverage.ctypes.data, height, width, left, top, paper, ink)
 
     def stroke(self, paths: Sequence[Points], line: int, colour: Colour) -> None:
         for points in paths:
@@ -73,18 +76,7 @@ class Canvas:
         if self._commands and not self._gathering:
             commands, self._commands = array("d", self._commands), []
             self._draw(self._address, *commands.buffer_info())
-            self._patches.clear()
-
-
-def canvas_of(rgb: Pixels, matrix: str | None) -> Canvas:
-    """A small picture, ready to paste on a canvas with that matrix."""
-    if matrix is None:
-        return Canvas(rgb)
-    even = np.pad(rgb, ((0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)), "edge")
-    yuv = _to_yuv(even, matrix)
-    chroma = yuv.reshape(len(yuv) // 2, 2, -1, 2, 3).mean(axis=(1, 3))
-    planes = (plane.round().astype(np.uint8, "C") for plane in (yuv[..., 0], chroma[..., 1], chroma[..., 2]))
-    return Canvas(*planes, matrix=matrix)
+            self._coverages.clear()
 
 
 def _channels(rgb: Pixels) -> tuple[Pixels, ...]:

@@ -4,9 +4,7 @@ import colorsys
 import functools
 import io
 
-import numpy as np
-
-from vidpipe.outputs.video.canvas import Canvas, Colour, canvas_of
+from vidpipe.outputs.video.canvas import Canvas, Colour
 from vidpipe.outputs.video.lettering import ink, printable
 from vidpipe.records import Detections, Pixels, names_of, rows_of
 
@@ -29,17 +27,17 @@ def line_width(canvas: Canvas) -> int:
 
 
 @functools.lru_cache(maxsize=512)
-def _tag(text: str, colour: Colour, tall: int, matrix: str | None) -> Canvas:
-    coverage = ink(printable(text), tall, max(2, tall // 4))
-    return canvas_of(((1 - coverage[..., None] / 255) * colour).astype(np.uint8), matrix)
+def _tag(text: str, tall: int) -> Pixels:
+    return ink(printable(text), tall, max(2, tall // 4))
 
 
 def caption(canvas: Canvas, text: str, x: float, y: float, colour: Colour, *, below: bool = False) -> int:
     """To the right of a point and above it, or `below` it, where there is room. Returns its height."""
-    tag = _tag(text, colour, text_height(canvas.width, canvas.height), canvas.matrix)
-    high, long = tag.height, tag.width
+    tag = _tag(text, text_height(canvas.width, canvas.height))
+    high, long = (side + side % canvas.grid for side in tag.shape)
     top = y if below or y < high else y - high
-    canvas.paste(tag, max(0, min(int(x), canvas.width - long)), max(0, min(int(top), canvas.height - high)))
+    left = max(0, min(int(x), canvas.width - long))
+    canvas.label(tag, left, max(0, min(int(top), canvas.height - high)), colour)
     return int(high)
 
 

@@ -3,16 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba import from_dtype
 from numba.np.numpy_support import carray
 
 from vidpipe.outputs.video.kernels.mosaic import pixelate
-from vidpipe.outputs.video.kernels.planes import OUTLINE, PASTE, PIXELATE, PLANE
-from vidpipe.outputs.video.kernels.samples import pointer_to
-from vidpipe.outputs.video.kernels.shapes import outline, paste, stroke
+from vidpipe.outputs.video.kernels.planes import LABEL, OUTLINE, PIXELATE, PLANE
+from vidpipe.outputs.video.kernels.shapes import label, outline, stroke
 from vidpipe.system.native.compiling import taking, write_object_code
-
-_planes_at = pointer_to(from_dtype(PLANE))
 
 
 def _draw(planes_at: Any, commands_at: Any, length: int) -> None:
@@ -26,8 +22,9 @@ def _draw(planes_at: Any, commands_at: Any, length: int) -> None:
             pixelate(planes, int(given[0]), int(given[1]), int(given[2]), int(given[3]))
         elif kind == OUTLINE:
             outline(planes, int(given[0]), int(given[1]), int(given[2]), int(given[3]), int(given[4]), int(given[5]))
-        elif kind == PASTE:
-            paste(planes, carray(_planes_at(int(given[0])), 3), int(given[1]), int(given[2]))
+        elif kind == LABEL:
+            address, height, width = int(given[0]), int(given[1]), int(given[2])
+            label(planes, address, height, width, int(given[3]), int(given[4]), int(given[5]), int(given[6]))
         else:
             stroke(planes, given[2:], int(given[0]), int(given[1]))
 

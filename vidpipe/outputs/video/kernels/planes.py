@@ -16,5 +16,5 @@ PLANE = np.dtype(
 # A list of commands is a row of floats. Each begins with its kind, and the count of the numbers that follow:
 PIXELATE = 0  # left, top, right, bottom
 OUTLINE = 1  # left, top, right, bottom, line, colour
-PASTE = 2  # the address of the patch's planes, left, top
+LABEL = 2  # its coverage's address, height and width; left, top, the paper's colour and the ink's
 STROKE = 3  # line, colour, and the x and y of each point

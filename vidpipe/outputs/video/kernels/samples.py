@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 from vidpipe.system.native.jit import compiled
 
 
-def pointer_to(kind: Any) -> Any:
+def _pointer_to(kind: Any) -> Any:
     """A compiled function that turns an address into such a pointer."""
     pointer = types.CPointer(kind)  # type: ignore[no-untyped-call]
 
@@ -18,13 +18,13 @@ def pointer_to(kind: Any) -> Any:
     return intrinsic(lambda _typing, address: (pointer(address), generate))
 
 
-_bytes_at, _words_at = pointer_to(types.uint8), pointer_to(types.uint16)
+bytes_at, _words_at = _pointer_to(types.uint8), _pointer_to(types.uint16)
 
 
 @compiled
 def row_of(plane: Any, y: int) -> Any:
     """Its sample `x` is at `x * plane.step`."""
-    return _bytes_at(plane.address + y * plane.pitch)
+    return bytes_at(plane.address + y * plane.pitch)
 
 
 @compiled

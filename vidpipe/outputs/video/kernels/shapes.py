@@ -1,9 +1,11 @@
-"""Draws rectangles, small pictures and lines. A `colour` has a byte for each plane, and the first plane's is lowest."""
+"""Draws rectangles, labels and lines. A `colour` has a byte for each plane, and the first plane's is lowest."""
 
 import math
 from typing import Any
 
-from vidpipe.outputs.video.kernels.samples import fill, row_of
+import numpy as np
+
+from vidpipe.outputs.video.kernels.samples import bytes_at, fill, row_of
 from vidpipe.system.native.jit import compiled
 
 
@@ -21,14 +23,27 @@ def outline(planes: Any, left: int, top: int, right: int, bottom: int, line: int
 
 
 @compiled
-def paste(planes: Any, patch: Any, left: int, top: int) -> None:
+def _mixed(paper: int, ink: int, cover: int) -> Any:
+    """`cover` is from 0 to 255. In 16 bits, many samples are mixed at a time."""
+    return np.uint16(paper * 256 + ink + (ink - paper) * cover) >> 8
+
+
+@compiled
+def label(planes: Any, address: int, height: int, width: int, left: int, top: int, paper: int, ink: int) -> None:
+    """At `address` are rows of bytes, which say how much ink each pixel has."""
     for i in range(3):
-        plane, part = planes[i], patch[i]
-        x1, y1, step, part_step = left >> plane.shift, top >> plane.shift, plane.step, part.step
-        for y in range(max(0, y1), min(plane.height, y1 + part.height)):
-            row, source = row_of(plane, y), row_of(part, y - y1)
-            for x in range(max(0, x1), min(plane.width, x1 + part.width)):
-                row[x * step] = source[(x - x1) * part_step]
+        plane, shift, step = planes[i], planes[i].shift, planes[i].step
+        blank, inked = paper >> 8 * i & 255, ink >> 8 * i & 255
+        x1, y1 = left >> shift, top >> shift
+        start, end = max(0, x1), min(plane.width, x1 + (width + shift >> shift))
+        for y in range(max(0, y1), min(plane.height, y1 + (height + shift >> shift))):
+            row, covers = row_of(plane, y), bytes_at(address + (y - y1 << shift) * width)
+            if shift:  # a chroma sample goes by the first of its pixels
+                for x in range(start, end):
+                    row[x * step] = _mixed(blank, inked, covers[2 * (x - x1)])
+            else:
+                for x in range(start, end):
+                    row[x * step] = _mixed(blank, inked, covers[x - x1])
 
 
 @compiled
