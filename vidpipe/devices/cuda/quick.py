@@ -68,6 +68,12 @@ class Follower:
         _check(driver.cuStreamWaitEvent(self._stream.ptr, self._event.ptr, 0))
 
 
+def start_download(host: int, device: int, size: int, stream: Any, event: Any) -> None:
+    """A copy to pinned memory between those addresses, whose end is `event`. The stream's context must be current."""
+    _check(_driver().cuMemcpyDtoHAsync_v2(host, device, size, stream.ptr))
+    _check(_driver().cuEventRecord(event.ptr, stream.ptr))
+
+
 class QuickStream:
     """A stream of copies to pinned host memory. Make it with its device current."""
 
@@ -81,8 +87,7 @@ class QuickStream:
         _check(driver.cuCtxPushCurrent_v2(self._context))
         try:
             event = cp.cuda.Event(disable_timing=True)
-            _check(driver.cuMemcpyDtoHAsync_v2(host, device, size, self.cuda.ptr))
-            _check(driver.cuEventRecord(event.ptr, self.cuda.ptr))
+            start_download(host, device, size, self.cuda, event)
         finally:
             driver.cuCtxPopCurrent_v2(ctypes.byref(before))
         return event

@@ -6,7 +6,8 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from vidpipe.devices.cuda.launching import download, empty_pinned
+from vidpipe.devices.cuda.launching import empty_pinned
+from vidpipe.devices.cuda.quick import start_download
 from vidpipe.records import Layout, Picture, Pixels, Surface
 from vidpipe.sources.decode.decoder import Decoded
 from vidpipe.sources.decode.nvdec import NvdecDecoder, RunDecoder, takes_runs
@@ -73,8 +74,8 @@ class DownloadingDecoder:
 
     def _download(self, surface: Surface) -> Picture:
         self._picture = self._picture or _Downloaded(self._as_encoded)
-        download(self._picture.samples, surface.addresses[0], surface.stream.cuda)
-        self._copied.record(surface.stream.cuda)
+        samples = self._picture.samples
+        start_download(samples.ctypes.data, surface.addresses[0], samples.nbytes, surface.stream.cuda, self._copied)
         self._copied.synchronize()
         return self._picture
 

@@ -25,6 +25,7 @@ from vidpipe.system.host import cores
 
 _USUAL_PART = 250  # frames from keyframe to keyframe, as x264 has them
 _MOST_AT_ONCE = 16  # decoders on the CPU, and threads of one
+_MOST_HURRIED = 4  # parts; more would delay the results that the first encoders wait for
 _FAR_AHEAD = 250  # frames; beyond this, skipping packets beats decoding up to a frame
 
 
@@ -150,7 +151,8 @@ class FileSource(Source):
         self.place = self._described()
 
     def hurry_first_parts(self) -> None:
-        self.first_workers = self._choice.fewest_workers
+        if self._choice.fewest_workers:
+            self.first_workers = min(_MOST_HURRIED, self._choice.fewest_workers)
 
     def _described(self) -> str:
         how = f"up to {self.decode_workers} parts at once" if self.decode_workers > 1 else "in sequence"
