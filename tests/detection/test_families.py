@@ -276,7 +276,8 @@ def test_the_real_yolox_batches_and_agrees_with_its_stock_graph(data):
     from skimage.data import astronaut, chelsea, coffee
 
     path, photographs = data("models/yolox_nano.onnx"), [astronaut(), chelsea(), coffee()]
-    found, stock = vidpipe.Detector(path, device="cpu", batch_size=3)(photographs), load(path, stock=True)
+    found = vidpipe.Detector(path, device="cpu", precision="fp32", batch_size=3)(photographs)  # as the stock graph is
+    stock = load(path, stock=True)
     assert [one.labels[0] for one in found] == ["person", "cat", "cup"]
     for ours, image in zip(found, photographs, strict=True):
         np.testing.assert_allclose(ours.boxes, detect_with(stock, image).boxes, atol=2)
