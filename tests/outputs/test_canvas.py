@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.clips import numbered_frame
 from vidpipe.outputs.video.canvas import Canvas
+from vidpipe.outputs.video.drawing import caption
 
 WHITE = (255, 255, 255)
 
@@ -48,6 +49,14 @@ def test_a_label_is_black_ink_on_its_colour_and_is_cut_at_the_edges():
     expected[:5, 24:] = (1 - coverage[3:, :6, None] / 255) * (255, 102, 30)
     assert np.abs(rgb - expected).max() <= 1
     assert rgb[0, 24:26].tolist() == [[255, 102, 30], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("text", ["car 7%", "person 92%", "gate: 3 in, 1 out"])
+def test_a_caption_covers_the_same_pixels_in_luma_as_in_chroma(text):
+    luma, chroma = np.zeros((720, 1280), np.uint8), np.zeros((2, 360, 640), np.uint8)  # its letters' height is odd
+    high = caption(Canvas(luma, *chroma, matrix="bt709"), text, 0, 0, WHITE, below=True)
+    assert np.array_equal(luma > 0, chroma[0].repeat(2, 0).repeat(2, 1) > 0)
+    assert luma.any(axis=1).sum() == high
 
 
 @pytest.mark.parametrize("end", [(90, 50), (50, 5), (12, 93), (88, 51), (50, 50)])

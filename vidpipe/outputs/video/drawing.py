@@ -4,6 +4,8 @@ import colorsys
 import functools
 import io
 
+import numpy as np
+
 from vidpipe.outputs.video.canvas import Canvas, Colour
 from vidpipe.outputs.video.lettering import ink, printable
 from vidpipe.records import Detections, Pixels, names_of, rows_of
@@ -27,14 +29,16 @@ def line_width(canvas: Canvas) -> int:
 
 
 @functools.lru_cache(maxsize=512)
-def _tag(text: str, tall: int) -> Pixels:
-    return ink(printable(text), tall, max(2, tall // 4))
+def _tag(text: str, tall: int, grid: int) -> Pixels:
+    """Its sides are multiples of `grid`, or its colour would reach beyond its edge."""
+    coverage = ink(printable(text), tall, max(2, tall // 4))
+    return np.pad(coverage, [(0, -side % grid) for side in coverage.shape], "edge")
 
 
 def caption(canvas: Canvas, text: str, x: float, y: float, colour: Colour, *, below: bool = False) -> int:
     """To the right of a point and above it, or `below` it, where there is room. Returns its height."""
-    tag = _tag(text, text_height(canvas.width, canvas.height))
-    high, long = (side + side % canvas.grid for side in tag.shape)
+    tag = _tag(text, text_height(canvas.width, canvas.height), canvas.grid)
+    high, long = tag.shape
     top = y if below or y < high else y - high
     left = max(0, min(int(x), canvas.width - long))
     canvas.label(tag, left, max(0, min(int(top), canvas.height - high)), colour)
