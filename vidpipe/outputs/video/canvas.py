@@ -97,16 +97,16 @@ def _describe(planes: tuple[Pixels, ...], shifts: tuple[int, ...]) -> NDArray[An
     return np.array(rows, PLANE)
 
 
-def _to_yuv(rgb: Any, matrix: str) -> NDArray[np.float64]:
+def _to_yuv(colour: Colour, matrix: str) -> Colour:
     red, blue = _LUMA_WEIGHTS[matrix]
     luma = np.array([red, 1 - red - blue, blue])
     weights = np.array([219 * luma, 112 * ((0, 0, 1) - luma) / (1 - blue), 112 * ((1, 0, 0) - luma) / (1 - red)])
-    yuv: NDArray[np.float64] = np.asarray(rgb) @ weights.T / 255 + (16, 128, 128)
-    return yuv
+    yuv = np.asarray(colour) @ weights.T / 255 + (16, 128, 128)
+    return tuple(round(value) for value in yuv.tolist())
 
 
 @functools.lru_cache(maxsize=1024)
 def _packed(colour: Colour, matrix: str | None) -> int:
     """The colour's byte for each plane."""
-    values = colour if matrix is None else [round(value) for value in _to_yuv(colour, matrix).tolist()]
+    values = colour if matrix is None else _to_yuv(colour, matrix)
     return int.from_bytes(values, "little")
