@@ -23,6 +23,7 @@ from vidpipe.errors import OutputError, SettingsError, SourceError
 from vidpipe.outputs import paths
 from vidpipe.outputs.results.stored import Stored
 from vidpipe.outputs.rolling import Retention
+from vidpipe.run import destinations
 from vidpipe.system import path_locks
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -221,6 +222,8 @@ def test_a_killed_run(cli, spawn, ssd, tmp_path):
     good = (tmp_path / "good.jsonl").read_bytes()
     process = spawn(*command, "-o", "new.jsonl", "-o", "new.parquet")
     until(lambda: (tmp_path / "new.jsonl").exists() and (tmp_path / "new.jsonl").stat().st_size > 50_000)
+    receipts = destinations.receipts()  # until its first tick, a run has not signed for its files
+    until(lambda: all(receipts.of_file(str(tmp_path / name)) for name in ("good.partial.jsonl", "new.jsonl")))
     process.send_signal(signal.SIGKILL)
     process.wait()
     assert (tmp_path / "good.jsonl").read_bytes() == good
